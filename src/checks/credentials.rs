@@ -1,0 +1,105 @@
+//! Reports the credentials that a change adds, and masks every credential in it.
+
+use std::collections::HashSet;
+
+use crate::domain::{
+    diff::{Diff, FileDiff, Line, LineKind},
+    finding::{Category, Finding, Severity},
+    paths,
+    secrets::{Kind, Masker, Scanner, Secret},
+    text,
+};
+
+pub const RULE: &str = "hard-coded-credential";
+const VERSION: &str = "1";
+/// Past this many, a change is a dump of credentials. Each is still masked where it stands.
+const MAX_KNOWN_VALUES: usize = 10_000;
+
+/// How far a file is held to the rule.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Scrutiny {
+    Full,
+    /// Only what is a credential beyond doubt, for tests, docs and files that no person wrote.
+    Certain,
+    /// Another project's code, whose sample keys are not this team's.
+    None,
+}
+
+/// Masks `diff` in place. The masker that comes back also knows the values found, for wherever else they turn up.
+pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) -> (Vec<Finding>, Masker) {
+    let scans: Vec<_> = diff.files.iter().map(scan).collect();
+    let mut values = HashSet::new();
+    // A credential on a removed line was in the repository already: moving it is not this change's fault.
+    let mut existing = HashSet::new();
+    for (line, secrets) in diff.files.iter().flat_map(FileDiff::lines).zip(scans.iter().flatten()) {
+        for secret in secrets.iter().filter(|secret| secret.reported) {
+            let value = line.text[secret.range.clone()].to_owned();
+            existing.extend((line.kind == LineKind::Removed).then(|| value.clone()));
+            values.insert(value);
+        }
+    }
+    let masker = masker.knowing(values.into_iter().take(MAX_KNOWN_VALUES));
+
+    let mut findings = Vec::new();
+    for ((file, scan), scrutiny) in diff.files.iter_mut().zip(scans).zip(scrutiny) {
+        for hunk in &mut file.hunks {
+            hunk.heading = masker.mask_file(&file.path, &hunk.heading);
+        }
+        for (line, secrets) in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines).zip(scan) {
+            let is_new = |secret: &Secret| !existing.contains(&line.text[secret.range.clone()]);
+            let secret = secrets.iter().find(|s| line.kind == LineKind::Added && counts(s, *scrutiny) && is_new(s));
+            if let Some(masked) = masker.mask_line(&line.text, &secrets) {
+                line.text = masked;
+            }
+            findings.extend(secret.map(|secret| finding(&file.path, line, secret)));
+        }
+    }
+    (findings, masker)
+}
+
+/// The secrets on each line. The old and new sides are read apart, so that a key's lines follow one another.
+fn scan(file: &FileDiff) -> Vec<Vec<Secret>> {
+    let (mut old, mut new) = (Scanner::for_file(&file.path), Scanner::for_file(&file.path));
+    let has_removals = file.lines().any(|line| line.kind == LineKind::Removed);
+    let secrets = file.lines().map(|line| match line.kind {
+        LineKind::Removed => old.scan(&line.text),
+        LineKind::Context if has_removals => [old.scan(&line.text), new.scan(&line.text)].concat(),
+        _ => new.scan(&line.text),
+    });
+    secrets.collect()
+}
+
+fn counts(secret: &Secret, scrutiny: Scrutiny) -> bool {
+    secret.reported
+        && match scrutiny {
+            Scrutiny::Full => true,
+            Scrutiny::Certain => matches!(secret.kind, Kind::Token | Kind::PrivateKey),
+            Scrutiny::None => false,
+        }
+}
+
+fn finding(path: &str, line: &Line, secret: &Secret) -> Finding {
+    let severity = match secret.kind {
+        Kind::PrivateKey if paths::is_test(path) => Severity::Low,
+        Kind::Token | Kind::PrivateKey => Severity::Critical,
+        Kind::InUrl | Kind::Assigned => Severity::High,
+    };
+    Finding {
+        id: String::new(),
+        path: path.to_owned(),
+        line: line.number,
+        end_line: line.number,
+        severity,
+        category: Category::Security,
+        skill: "security-review".into(),
+        rule: Some(RULE.into()),
+        version: Some(VERSION.into()),
+        title: format!("Hard-coded {}", secret.name),
+        detail: "Anyone who can read the repository can use it, and it stays in the history after it is deleted. \
+                 Revoke it, then read its replacement from the environment or a secret store."
+            .into(),
+        suggestion: None,
+        evidence: text::clip(line.text.trim(), 400),
+        verified: None,
+    }
+}

@@ -1,0 +1,3 @@
+//! Findings that code can compute, with no model.
+
+pub mod credentials;

@@ -1,0 +1,91 @@
+//! Arguments and wiring, one file for each command.
+
+mod install;
+mod progress;
+mod pull_url;
+mod review;
+mod serve;
+mod skills;
+
+use std::{io::Write, process::ExitCode};
+
+use clap::{Parser, Subcommand};
+
+use crate::{
+    config::{Settings, Sources},
+    domain::secrets::Masker,
+    publish::inert,
+    telemetry,
+};
+
+/// A self-hosted pull request reviewer.
+#[derive(Parser)]
+#[command(version, after_help = "Settings come from TERCET_* variables, over an optional tercet.toml.")]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the service: receive webhooks and review pull requests
+    Serve(serve::Arguments),
+    /// Review a working tree, two commits, a saved diff or a pull request
+    Review(review::Arguments),
+    /// Create or repair a repository's webhook
+    Install(install::Install),
+    /// Remove a repository's webhook
+    Uninstall(install::Uninstall),
+    /// List, check or start skills
+    #[command(subcommand)]
+    Skills(skills::Command),
+}
+
+const COULD_NOT_RUN: u8 = 2;
+
+pub fn main() -> ExitCode {
+    let command = Arguments::parse().command;
+    let mut masker = Masker::default();
+    run(command, &mut masker).unwrap_or_else(|error| {
+        eprintln!("error: {}", inert::visible(&masker.mask(&describe(&error))));
+        COULD_NOT_RUN.into()
+    })
+}
+
+fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
+    let is_service = matches!(command, Command::Serve(_));
+    let is_operators = is_service || matches!(command, Command::Install(_) | Command::Uninstall(_));
+    let settings = Settings::read(&Sources::of_process(is_operators)?)?;
+    *masker = settings.masker.clone();
+    telemetry::start_logs(&settings.log, masker, is_service)?;
+    settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+    let mut runtime = if is_service {
+        tokio::runtime::Builder::new_multi_thread()
+    } else {
+        tokio::runtime::Builder::new_current_thread()
+    };
+    runtime.enable_all().build()?.block_on(async {
+        match command {
+            Command::Serve(arguments) => serve::run(arguments, settings).await.map(|()| ExitCode::SUCCESS),
+            Command::Review(arguments) => review::run(arguments, &settings).await,
+            Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
+            Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
+            Command::Skills(command) => skills::run(command, &settings).await,
+        }
+    })
+}
+
+/// Each cause once: some libraries repeat theirs in their own message.
+fn describe(error: &anyhow::Error) -> String {
+    let mut causes: Vec<_> = error.chain().map(ToString::to_string).collect();
+    causes.dedup_by(|inner, outer| outer.ends_with(inner.as_str()));
+    causes.join(": ")
+}
+
+/// Writes to standard output. A reader that has left, as `head` does, is not an error.
+fn print(text: &str) -> std::io::Result<()> {
+    match writeln!(std::io::stdout(), "{}", text.trim_end()) {
+        Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
+        result => result,
+    }
+}

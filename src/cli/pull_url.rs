@@ -1,0 +1,59 @@
+//! From a pull request's web address to its forge.
+
+use anyhow::{Context, bail};
+use url::Url;
+
+use crate::{
+    config::{ForgeSettings, GITHUB_API},
+    domain::pull::{ForgeKind, PullRef, Repo},
+};
+
+/// The address only picks among the forges that are set up, so a token never goes to a host that it names.
+pub fn resolve(address: &str, forges: &[ForgeSettings]) -> anyhow::Result<(ForgeSettings, PullRef)> {
+    const FORM: &str = "a pull request's address looks like https://HOST/OWNER/REPO/pull/NUMBER";
+    let url = Url::parse(address.trim()).ok().context(format!("{FORM}; for a saved diff use --diff"))?;
+    let parts: Vec<_> = url.path().split('/').collect();
+    let is_number = |at: &usize| parts[*at].parse::<u64>().is_ok() && matches!(parts[at - 1], "pull" | "pulls");
+    let at = (4..parts.len()).find(is_number).context(FORM)?;
+    let site = format!("{}{}", url.origin().ascii_serialization(), parts[..at - 3].join("/")).replace("://www.", "://");
+
+    let public = ForgeSettings::public_github();
+    let Some(forge) = forges.iter().chain([&public]).find(|forge| site_of(forge).eq_ignore_ascii_case(&site)) else {
+        bail!("no forge is set up for {site}; set TERCET_GITEA_URL or TERCET_GITHUB_URL, and its token");
+    };
+    let repo = Repo::new(forge.kind, &parts[at - 3..at - 1].join("/")).map_err(anyhow::Error::msg)?;
+    Ok((forge.clone(), PullRef { repo, number: parts[at].parse()? }))
+}
+
+fn site_of(forge: &ForgeSettings) -> String {
+    let site = match forge.kind {
+        ForgeKind::GitHub if forge.url == GITHUB_API || forge.url.ends_with(".ghe.com") => {
+            forge.url.replace("://api.", "://")
+        }
+        ForgeKind::GitHub => forge.url.trim_end_matches("/api/v3").to_owned(),
+        ForgeKind::Gitea => forge.url.clone(),
+    };
+    site.replace("://www.", "://")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_address_is_matched_to_the_forge_that_serves_it() {
+        let forge = |kind, url: &str| ForgeSettings { kind, url: url.into(), ..ForgeSettings::public_github() };
+        let forges =
+            [forge(ForgeKind::GitHub, "https://ghe.test/api/v3"), forge(ForgeKind::Gitea, "http://git.test:3000/code")];
+        for (address, api, pull) in [
+            ("https://ghe.test/Acme/shop/pull/7/files#diff-1", "https://ghe.test/api/v3", "github:acme/shop#7"),
+            ("http://git.test:3000/code/acme/pulls/pulls/8", "http://git.test:3000/code", "gitea:acme/pulls#8"),
+            ("https://www.github.com/acme/shop/pull/9", GITHUB_API, "github:acme/shop#9"),
+        ] {
+            let (forge, found) = resolve(address, &forges).unwrap();
+            assert_eq!((forge.url.as_str(), found.to_string().as_str()), (api, pull));
+        }
+        let error = resolve("https://ghe.test.other.test/acme/shop/pull/7", &forges).unwrap_err();
+        assert!(error.to_string().starts_with("no forge is set up for https://ghe.test.other.test"));
+    }
+}

@@ -1,0 +1,185 @@
+//! `tercet review`
+
+use std::{
+    io::Read,
+    path::{Path, PathBuf},
+    process::ExitCode,
+    sync::Arc,
+};
+
+use anyhow::{Context, bail};
+
+use super::{print, progress::ProgressLine, pull_url};
+use crate::{
+    agent::Budget,
+    config::Settings,
+    domain::{
+        diff::{Diff, MAX_DIFF_BYTES},
+        finding::Severity,
+        pull::PullRef,
+        report::Report,
+    },
+    forge::{self, Forge, Pull},
+    publish::{
+        Publisher,
+        summary::{self, Links},
+        terminal,
+    },
+    review::{Options, Reviewer},
+    source::{
+        Change,
+        git::{Comparison, Git},
+    },
+};
+
+const LOCAL: [&str; 5] = ["repo", "base", "head", "exact", "paths"];
+
+#[derive(clap::Args)]
+#[command(
+    after_help = "With no arguments, reviews the working tree against its merge base with the default branch.\n\n\
+                        Exit status: 0 reviewed, 1 findings at or above --fail-on, 2 could not run, 3 incomplete."
+)]
+pub struct Arguments {
+    /// A pull request's address
+    #[arg(conflicts_with_all = LOCAL, conflicts_with = "diff")]
+    url: Option<String>,
+    /// Post the summary on that pull request
+    #[arg(long, requires = "url")]
+    post: bool,
+    /// A saved diff, or - for standard input
+    #[arg(long, value_name = "FILE", conflicts_with_all = LOCAL)]
+    diff: Option<PathBuf>,
+    /// The repository, bare or not [default: the current folder]
+    #[arg(long, value_name = "DIR")]
+    repo: Option<PathBuf>,
+    /// What to compare with [default: the default branch]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// What to review [default: the working tree; HEAD with both --repo and --base]
+    #[arg(long, value_name = "REF")]
+    head: Option<String>,
+    /// Compare with the base itself, not with the merge base
+    #[arg(long)]
+    exact: bool,
+    /// Run this skill too, even if it runs only when named
+    #[arg(long, value_name = "NAME")]
+    skill: Vec<String>,
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 if a finding is this severe: critical, high, medium or low
+    #[arg(long, value_name = "SEVERITY")]
+    fail_on: Option<Severity>,
+    /// Review only these paths
+    #[arg(last = true, value_name = "PATH")]
+    paths: Vec<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Format {
+    Text,
+    /// The summary comment
+    Markdown,
+    Json,
+}
+
+struct Remote {
+    forge: Arc<dyn Forge>,
+    which: PullRef,
+    pull: Pull,
+}
+
+pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
+    let reviewer = Reviewer::new(&settings.review, &settings.masker).await?;
+    let line = ProgressLine::new();
+    line.say("Reading the change");
+    let remote = match &arguments.url {
+        Some(url) => Some(Remote::open(url, settings, arguments.post).await?),
+        None => None,
+    };
+    let change = match (&remote, &arguments.diff) {
+        (Some(Remote { forge, which, pull }), _) => {
+            forge::fetch_change(forge, which, pull, reviewer.has_model()).await?
+        }
+        (_, Some(path)) => saved_diff(path)?,
+        _ => Git::at(arguments.repo.as_deref().unwrap_or(".".as_ref())).compare(&arguments.comparison()).await?,
+    };
+    let named: Vec<_> = arguments.skill.iter().map(|name| name.to_lowercase()).collect();
+    check_named(&named, &reviewer, &change).await?;
+
+    let (budget, progress) =
+        (Budget::new(settings.review.review_tokens, None), |progress: crate::review::Progress<'_>| {
+            line.update(progress)
+        });
+    let report = reviewer.review(change, &Options { named, progress: Some(&progress), ..Options::new(&budget) }).await;
+    drop(line);
+
+    let links = remote.as_ref().and_then(|remote| Links::new(&*remote.forge, &remote.pull));
+    print(&match arguments.format {
+        Format::Text => terminal::render(&report),
+        Format::Markdown => summary::render(&report, links.as_ref()),
+        Format::Json => serde_json::to_string_pretty(&report)?,
+    })?;
+    if let Some(remote) = remote.filter(|_| arguments.post) {
+        remote.post(&summary::render(&report, links.as_ref())).await.context("the review was not posted")?;
+    }
+    Ok(exit_status(&report, arguments.fail_on).into())
+}
+
+impl Arguments {
+    fn comparison(&self) -> Comparison {
+        let two_commits = self.repo.is_some() && self.base.is_some();
+        let head = self.head.clone().or(two_commits.then(|| "HEAD".into()));
+        Comparison { base: self.base.clone(), head, exact: self.exact, paths: self.paths.clone() }
+    }
+}
+
+impl Remote {
+    async fn open(url: &str, settings: &Settings, will_post: bool) -> anyhow::Result<Self> {
+        let (settings, which) = pull_url::resolve(url, &settings.forges)?;
+        will_post.then(|| settings.require_token()).transpose()?;
+        let forge = forge::connect(&settings)?;
+        Ok(Self { pull: forge::settled_pull(&*forge, &which).await?, forge, which })
+    }
+
+    async fn post(&self, body: &str) -> anyhow::Result<()> {
+        let publisher = Publisher { forge: &*self.forge, pull: &self.which, claim: None };
+        let (now, found) = tokio::try_join!(self.forge.pull(&self.which), publisher.summaries())?;
+        if !now.has_same_diff(&self.pull) {
+            bail!("the pull request changed during the review; run it again");
+        }
+        eprintln!("Posted {}", publisher.post(found, body, false).await?.html_url);
+        Ok(())
+    }
+}
+
+fn saved_diff(path: &Path) -> anyhow::Result<Change> {
+    let is_stdin = path == "-";
+    let name = if is_stdin { "standard input".into() } else { path.display().to_string() };
+    let read = || {
+        let input: Box<dyn Read> =
+            if is_stdin { Box::new(std::io::stdin()) } else { Box::new(std::fs::File::open(path)?) };
+        let mut bytes = Vec::new();
+        input.take(MAX_DIFF_BYTES as u64 + 1).read_to_end(&mut bytes).map(|_| bytes)
+    };
+    let bytes = read().with_context(|| format!("cannot read {name}"))?;
+    Ok(Change { diff: Diff::parse(&bytes).context(name)?, ..Change::default() })
+}
+
+/// A check that was asked for by name must not pass because it never ran.
+async fn check_named(named: &[String], reviewer: &Reviewer, change: &Change) -> anyhow::Result<()> {
+    for name in named {
+        if !reviewer.has_model() {
+            bail!("--skill needs a model; set TERCET_MODEL");
+        }
+        if reviewer.skills_for(change).await?.get(name).is_none() {
+            bail!("there is no skill named `{name}`; `tercet skills list` shows them");
+        }
+    }
+    Ok(())
+}
+
+/// Incomplete outranks findings, since what was not read may be worse.
+fn exit_status(report: &Report, fail_on: Option<Severity>) -> u8 {
+    let fails = fail_on.is_some_and(|least| report.findings.iter().any(|finding| finding.severity >= least));
+    if report.complete { u8::from(fails) } else { 3 }
+}

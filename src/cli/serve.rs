@@ -1,0 +1,173 @@
+//! `tercet serve`
+
+use std::{net::SocketAddr, sync::Arc, time::Duration};
+
+use anyhow::{Context, bail};
+use secrecy::ExposeSecret;
+use sqlx::postgres::PgConnectOptions;
+use tokio::{
+    net::{TcpListener, TcpSocket},
+    signal::unix::{SignalKind, signal},
+    task::JoinSet,
+};
+use tokio_util::sync::CancellationToken;
+
+use crate::{
+    config::Settings,
+    forge::{self, Forges},
+    http::{self, Service},
+    queue::{Runner, Wakeups},
+    review::Reviewer,
+    store::{self, private::PrivatePostgres},
+    telemetry,
+    worker::Worker,
+};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Receivers and workers can run apart, sharing one DATABASE_URL
+    #[arg(long, value_enum, default_value = "all")]
+    role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Role {
+    All,
+    Receiver,
+    Worker,
+}
+
+pub async fn run(Arguments { role }: Arguments, settings: Settings) -> anyhow::Result<()> {
+    for forge in &settings.forges {
+        (role != Role::Worker).then(|| forge.require_webhook_secret()).transpose()?;
+        (role != Role::Receiver).then(|| forge.require_token()).transpose()?;
+    }
+    let service = &settings.service;
+    let listeners = [listen("TERCET_LISTEN", service.listen)?, listen("TERCET_ADMIN_LISTEN", service.admin_listen)?];
+    if let Some(url) = &service.database_url {
+        return serve(role, &settings, listeners, store::parse_url(url.expose_secret())?).await;
+    }
+    if role != Role::All {
+        bail!("DATABASE_URL: not set; a receiver and a worker that run apart need one database to share");
+    }
+    let folder = service.data_dir.as_ref().context("TERCET_DATA_DIR: not set, and there is no home folder to use")?;
+    let postgres = PrivatePostgres::start(folder).await?;
+    let result = serve(role, &settings, listeners, postgres.options.clone()).await;
+    postgres.stop().await;
+    result
+}
+
+fn listen(variable: &str, address: SocketAddr) -> anyhow::Result<TcpListener> {
+    let bind = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.set_nodelay(true)?;
+        socket.bind(address)?;
+        // The default backlog of 128 drops connections in a burst, and a forge does not send them again.
+        socket.listen(4096)
+    };
+    bind().with_context(|| format!("{variable}: cannot listen on {address}; choose another address"))
+}
+
+async fn serve(
+    role: Role,
+    settings: &Settings,
+    listeners: [TcpListener; 2],
+    database: PgConnectOptions,
+) -> anyhow::Result<()> {
+    let (pool, wakeups) = (store::open(database).await?, Arc::new(Wakeups::default()));
+    let [draining, leaving, closing] = std::array::from_fn(|_| CancellationToken::new());
+    let metrics = telemetry::start_metrics()?;
+    let mut chores = JoinSet::new();
+    chores.spawn(wakeups.clone().relay(pool.clone()));
+    chores.spawn(watch_signals(draining.clone(), leaving.clone(), settings.service.drain)?);
+    chores.spawn({
+        let metrics = metrics.clone();
+        // Samples pile up until they are folded into their histograms, scraped or not.
+        async move {
+            loop {
+                tokio::time::sleep(Duration::from_secs(10)).await;
+                metrics.run_upkeep();
+            }
+        }
+    });
+
+    let mut runner = None;
+    if role != Role::Receiver {
+        let forges: Result<Forges, _> =
+            settings.forges.iter().map(|f| forge::connect(f).map(|it| (f.kind, it))).collect();
+        let (reviewer, service) = (Reviewer::new(&settings.review, &settings.masker).await?, &settings.service);
+        for broken in &reviewer.skills.broken {
+            tracing::warn!(skill = broken.name, problem = broken.problem, "a skill was not loaded");
+        }
+        let worker = Worker {
+            pool: pool.clone(),
+            wakeups: wakeups.clone(),
+            forges: forges?,
+            reviewer,
+            settings: service.clone(),
+        };
+        runner = Some(Runner::new(pool.clone(), wakeups.clone(), worker, service.workers, service.job_attempts));
+    }
+
+    let receiving = settings.forges.iter().filter(|_| role != Role::Worker);
+    let service = Arc::new(Service {
+        pool: pool.clone(),
+        wakeups,
+        webhook_secrets: receiving.filter_map(|forge| Some((forge.kind, forge.webhook_secret.clone()?))).collect(),
+        repositories: settings.service.repositories.clone(),
+        masker: settings.masker.clone(),
+        metrics,
+        draining: draining.clone(),
+    });
+    greet(settings, listeners[0].local_addr()?, listeners[1].local_addr()?);
+    let mut servers = JoinSet::new();
+    for (listener, routes) in listeners.into_iter().zip([http::public(service.clone()), http::admin(service)]) {
+        servers.spawn(
+            axum::serve(listener, routes).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
+        );
+    }
+
+    // Deliveries are still taken during the drain, because a forge does not send a refused one again.
+    match runner {
+        Some(runner) => tokio::spawn(runner.run(draining, leaving)).await?,
+        None => draining.cancelled().await,
+    }
+    closing.cancel();
+    let _ = tokio::time::timeout(Duration::from_secs(5), servers.join_all()).await;
+    chores.shutdown().await;
+    let _ = tokio::time::timeout(Duration::from_secs(1), pool.close()).await;
+    tracing::info!("stopped");
+    Ok(())
+}
+
+/// The first signal starts the drain. The second, or the time-out, hands unfinished reviews back to the queue.
+fn watch_signals(
+    draining: CancellationToken,
+    leaving: CancellationToken,
+    drain: Duration,
+) -> std::io::Result<impl Future<Output = ()>> {
+    let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+    Ok(async move {
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
+        tracing::info!("draining");
+        draining.cancel();
+        tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {}, () = tokio::time::sleep(drain) => {} }
+        leaving.cancel();
+    })
+}
+
+fn greet(settings: &Settings, public: SocketAddr, admin: SocketAddr) {
+    let forges: Vec<_> = settings.forges.iter().map(|forge| forge.kind.name()).collect();
+    let model = settings.review.models.as_ref().map_or("none", |models| &models.main.label);
+    tracing::info!(%public, %admin, forges = forges.join(","), model, "listening");
+    if forges.is_empty() {
+        tracing::warn!(
+            "no forge is set up. Set TERCET_GITHUB_TOKEN and TERCET_GITHUB_WEBHOOK_SECRET (for Gitea, the TERCET_GITEA_ \
+             pair and TERCET_GITEA_URL), start again, and run: tercet install github:OWNER/REPO --url https://THIS_SERVER"
+        );
+    }
+    if settings.review.models.is_none() {
+        tracing::info!("only rules will run. For a full review, set TERCET_MODEL to PROVIDER/NAME");
+    }
+}

@@ -1,0 +1,154 @@
+//! `tercet skills`
+
+use std::{
+    fmt::Write,
+    path::{Path, PathBuf},
+    process::ExitCode,
+};
+
+use anyhow::{Context, bail};
+
+use super::print;
+use crate::{
+    config::Settings,
+    domain::text::{BYTES_PER_TOKEN, count},
+    publish::inert,
+    skills::{self, LEAD, Origin, REPOSITORY_FOLDER, Registry, Risk, Skill},
+    tools::Builtin,
+};
+
+/// The Agent Skills specification's advice for a body.
+const LONG_BODY_TOKENS: usize = 5000;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Show each skill's source, when it runs, and what it costs in context
+    List(Place),
+    /// Show each skill's problems; exit with 1 if one cannot be loaded
+    Check(Place),
+    /// Start a skill from a template
+    New {
+        name: String,
+        /// The folder of skills to put it in
+        #[arg(long, default_value = REPOSITORY_FOLDER)]
+        dir: PathBuf,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct Place {
+    /// A skill's folder, or a folder of skills [default: the repository's .tercet/skills]
+    dir: Option<PathBuf>,
+}
+
+pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<ExitCode> {
+    let (text, passed) = match command {
+        Command::New { name, dir } => (create(&name, &dir)?, true),
+        Command::List(place) => {
+            let registry = load(place, settings).await?;
+            (table(&registry) + &problems(&registry, settings), true)
+        }
+        Command::Check(place) => {
+            let registry = load(place, settings).await?;
+            let verdict =
+                format!("{} loaded, {} broken", count(registry.all().count(), "skill"), registry.broken.len());
+            (problems(&registry, settings) + &verdict, registry.broken.is_empty())
+        }
+    };
+    print(&inert::visible(&text))?;
+    Ok(u8::from(!passed).into())
+}
+
+/// The repository's skills are read from the working tree, so that they can be checked before they are merged.
+async fn load(Place { dir }: Place, settings: &Settings) -> anyhow::Result<Registry> {
+    let registry = Registry::load(settings.review.skills_dir.as_deref()).await?;
+    let here = std::env::current_dir()?;
+    let nearest = || here.ancestors().map(|folder| folder.join(REPOSITORY_FOLDER)).find(|folder| folder.is_dir());
+    Ok(match dir.or_else(nearest) {
+        Some(folder) => registry.with_folder(Origin::Repository, &folder).await?,
+        None => registry,
+    })
+}
+
+fn table(registry: &Registry) -> String {
+    let width = registry.all().map(|skill| skill.name.len()).max().unwrap_or(0);
+    let row = |[name, source, version, owner, risk, resident, loaded, runs]: [&str; 8]| {
+        format!("{name:width$}  {source:10}  {version:7}  {owner:10}  {risk:6}  {resident:>8}  {loaded:>6}  {runs}\n")
+    };
+    let mut table = row(["SKILL", "SOURCE", "VERSION", "OWNER", "RISK", "RESIDENT", "LOADED", "RUNS"]);
+    for skill in registry.all() {
+        let header = &skill.header;
+        let tokens = |bytes: usize| bytes.div_ceil(BYTES_PER_TOKEN).to_string();
+        let (resident, loaded) = (tokens(skill.name.len() + header.description.len()), tokens(skill.body.len()));
+        let [version, owner] = [&header.version, &header.owner].map(|field| field.as_deref().unwrap_or("-"));
+        let risk = match header.risk {
+            Risk::Low => "low",
+            Risk::Medium => "medium",
+            Risk::High => "high",
+        };
+        table += &row([
+            &skill.name,
+            &skill.origin.to_string(),
+            version,
+            owner,
+            risk,
+            &resident,
+            &loaded,
+            runs(skill, registry),
+        ]);
+    }
+    table + "\nRESIDENT is the name and description, and LOADED the body, in estimated tokens.\n"
+}
+
+fn runs(skill: &Skill, registry: &Registry) -> &'static str {
+    match (&skill.header.paths, registry.roster().contains(&skill.name)) {
+        _ if skill.name == LEAD => "names the roster",
+        _ if skill.header.named_only => "only when named",
+        (Some(_), _) => "when its paths change",
+        (None, true) => "always",
+        (None, false) => "when the model chooses it",
+    }
+}
+
+fn problems(registry: &Registry, settings: &Settings) -> String {
+    let mut text = String::new();
+    for broken in &registry.broken {
+        let _ = writeln!(text, "error: {} ({}): {}", broken.name, broken.origin, broken.problem);
+    }
+    for skill in registry.all() {
+        let header = &skill.header;
+        let mut warnings = header.warnings.clone();
+        let unknown_tools = header.allowed_tools.iter().flatten().filter(|tool| Builtin::named(tool).is_none());
+        warnings.extend(unknown_tools.map(|tool| format!("the tool `{tool}` is not available, and is left out")));
+        let absent = header.roster.iter().filter(|name| registry.get(name).is_none());
+        warnings.extend(absent.map(|name| format!("the roster names `{name}`, which does not exist")));
+        warnings.extend(
+            header.mcp_servers.iter().map(|name| format!("it is skipped: the MCP server `{name}` is not connected")),
+        );
+        if skill.body.len() / BYTES_PER_TOKEN > LONG_BODY_TOKENS {
+            warnings.push(format!("its body is over {LONG_BODY_TOKENS} tokens; move the detail to references/"));
+        }
+        for warning in warnings {
+            let _ = writeln!(text, "warning: {} ({}): {warning}", skill.name, skill.origin);
+        }
+    }
+    let with_models = settings.review.models.iter().flat_map(|models| models.by_skill.keys());
+    for name in with_models.filter(|name| registry.get(name).is_none()) {
+        let _ = writeln!(text, "warning: a model is set for `{name}`, which is not among these skills");
+    }
+    text
+}
+
+fn create(name: &str, dir: &Path) -> anyhow::Result<String> {
+    if !skills::valid_name(name) {
+        bail!("a skill is named in lower-case letters, digits and single hyphens, such as api-review");
+    }
+    let path = dir.join(name).join("SKILL.md");
+    let write = || {
+        std::fs::create_dir_all(dir.join(name))?;
+        let template = include_str!("skill-template.md").replace("NAME", name);
+        std::io::Write::write_all(&mut std::fs::File::create_new(&path)?, template.as_bytes())
+    };
+    write().with_context(|| format!("cannot create {}", path.display()))?;
+    Ok(format!("Created {}. Fill it in, then run `tercet skills check`.", path.display()))
+}

@@ -1,0 +1,166 @@
+//! The operator's settings: typed, read once, and passed down as arguments.
+
+mod forge;
+mod model;
+mod sources;
+
+use std::{net::SocketAddr, path::PathBuf, time::Duration};
+
+pub use forge::{ForgeSettings, GITHUB_API, Pacing};
+pub use model::{ModelSettings, ModelsSettings, Provider};
+use secrecy::{ExposeSecret, SecretString};
+use sources::Result;
+pub use sources::{SettingError, Sources};
+
+use crate::domain::{paths::Globs, pull::ForgeKind, secrets::Masker};
+
+const NEVER_SEND: &str = ".env,.env.local,.env.production,*.pem,*.key";
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    pub service: ServiceSettings,
+    pub review: ReviewSettings,
+    pub forges: Vec<ForgeSettings>,
+    pub log: LogSettings,
+    /// Knows the secrets among these settings.
+    pub masker: Masker,
+    pub warnings: Vec<String>,
+}
+
+#[derive(Debug, Clone)]
+pub struct ServiceSettings {
+    pub database_url: Option<SecretString>,
+    pub data_dir: Option<PathBuf>,
+    pub listen: SocketAddr,
+    pub admin_listen: SocketAddr,
+    /// `None` serves every repository.
+    pub repositories: Option<Globs>,
+    pub workers: usize,
+    pub job_attempts: usize,
+    pub drain: Duration,
+    pub commands_per_hour: usize,
+    pub daily_tokens: DailyTokens,
+}
+
+#[derive(Debug, Clone, Copy)]
+pub struct DailyTokens {
+    pub outside_author: u64,
+    pub repository: u64,
+    pub total: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct ReviewSettings {
+    pub models: Option<ModelsSettings>,
+    pub agent_timeout: Duration,
+    pub agent_steps: usize,
+    pub verify: bool,
+    pub skills_dir: Option<PathBuf>,
+    /// The tools that sub-agents may be given. `None` grants all.
+    pub tools: Option<Vec<String>>,
+    pub never_send: Globs,
+    pub review_tokens: u64,
+}
+
+#[derive(Debug, Clone)]
+pub struct LogSettings {
+    pub filter: Option<String>,
+    /// `None` leaves it to whether a person is watching.
+    pub json: Option<bool>,
+}
+
+impl Settings {
+    pub fn read(sources: &Sources) -> Result<Self> {
+        let pacing = Pacing::read(sources)?;
+        let forges = ForgeKind::ALL.iter().filter_map(|kind| ForgeSettings::read(sources, *kind, pacing).transpose());
+        let json = sources.read("TERCET_LOG_FORMAT", |value| match value.to_lowercase().as_str() {
+            format @ ("json" | "text") => Ok(format == "json"),
+            _ => Err(format!("`{value}` is neither json nor text")),
+        })?;
+        Ok(Self {
+            forges: forges.collect::<Result<_>>()?,
+            service: ServiceSettings::read(sources)?,
+            review: ReviewSettings::read(sources)?,
+            log: LogSettings { filter: sources.text("TERCET_LOG"), json },
+            masker: Masker::default().knowing(sources.secrets()),
+            warnings: sources.unknown()?,
+        })
+    }
+
+    pub fn forge(&self, kind: ForgeKind) -> Result<&ForgeSettings> {
+        let remedy = format!("not set; set it, and {} if the forge is your own", kind.variable("URL"));
+        let forge = self.forges.iter().find(|forge| forge.kind == kind);
+        forge.ok_or_else(|| SettingError::new(kind.variable("TOKEN"), remedy))
+    }
+}
+
+impl ServiceSettings {
+    fn read(sources: &Sources) -> Result<Self> {
+        let database_url = sources.secret("DATABASE_URL")?;
+        let parsed_url = database_url.as_ref().and_then(|url| url::Url::parse(url.expose_secret()).ok());
+        // A password that is the account's name, as in development, would mask that word in every log line.
+        if let Some(password) = parsed_url.as_ref().and_then(|url| url.password().filter(|p| *p != url.username())) {
+            sources.remember_secret(password);
+        }
+        let address =
+            |variable, default: ([u8; 4], u16)| Ok(sources.read(variable, listen_address)?.unwrap_or(default.into()));
+        let default_folder = || dirs::data_dir().map(|folder| folder.join("tercet"));
+        Ok(Self {
+            database_url,
+            data_dir: sources.text("TERCET_DATA_DIR").map(PathBuf::from).or_else(default_folder),
+            listen: address("TERCET_LISTEN", ([0, 0, 0, 0], 8080))?,
+            admin_listen: address("TERCET_ADMIN_LISTEN", ([127, 0, 0, 1], 9090))?,
+            repositories: sources.read("TERCET_REPOSITORIES", Globs::of_repositories)?,
+            workers: sources.count("TERCET_WORKERS", 16)?,
+            job_attempts: sources.count("TERCET_JOB_ATTEMPTS", 16)?,
+            drain: sources.duration("TERCET_DRAIN_TIMEOUT", Duration::from_secs(20))?,
+            commands_per_hour: sources.count("TERCET_COMMANDS_PER_HOUR", 10)?,
+            daily_tokens: DailyTokens {
+                outside_author: tokens(sources, "TERCET_BUDGET_AUTHOR", 2_000_000)?,
+                repository: tokens(sources, "TERCET_BUDGET_REPOSITORY", 10_000_000)?,
+                total: tokens(sources, "TERCET_BUDGET_TOTAL", 50_000_000)?,
+            },
+        })
+    }
+}
+
+impl ReviewSettings {
+    fn read(sources: &Sources) -> Result<Self> {
+        let folder = |value: &str| match std::fs::read_dir(value) {
+            Ok(_) => Ok(PathBuf::from(value)),
+            Err(error) => Err(format!("cannot read the folder {value}: {error}")),
+        };
+        let never_send = sources.text("TERCET_NEVER_SEND").unwrap_or(NEVER_SEND.into());
+        let names = |list: String| list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
+        Ok(Self {
+            models: ModelsSettings::read(sources)?,
+            agent_timeout: sources.duration("TERCET_AGENT_TIMEOUT", Duration::from_secs(300))?,
+            agent_steps: sources.count("TERCET_AGENT_STEPS", 12)?,
+            verify: sources.switch("TERCET_VERIFY", true)?,
+            skills_dir: sources.read("TERCET_SKILLS_DIR", folder)?,
+            tools: sources.text("TERCET_TOOLS").map(names),
+            never_send: Globs::parse(&never_send).map_err(|problem| SettingError::new("TERCET_NEVER_SEND", problem))?,
+            review_tokens: tokens(sources, "TERCET_BUDGET_REVIEW", 2_000_000)?,
+        })
+    }
+}
+
+fn listen_address(value: &str) -> std::result::Result<SocketAddr, String> {
+    let address = value.replace("localhost:", "127.0.0.1:").parse();
+    address.map_err(|_| format!("`{value}` is not an address and port, such as 127.0.0.1:8080"))
+}
+
+/// `500000`, `500k`, `2M` or `off`.
+fn tokens(sources: &Sources, variable: &str, default: u64) -> Result<u64> {
+    const UNLIMITED: u64 = 1 << 60;
+    let parse = |value: &str| {
+        let plain = value.to_lowercase().replace(['_', ','], "");
+        let number = plain.replace('k', "e3").replace('m', "e6").parse::<f64>().ok().filter(|number| *number >= 0.0);
+        let number = if plain == "off" { Some(UNLIMITED) } else { number.map(|n| (n as u64).min(UNLIMITED)) };
+        number.ok_or_else(|| format!("`{value}` is not off or a number of tokens, such as 500k or 2M"))
+    };
+    Ok(sources.read(variable, parse)?.unwrap_or(default))
+}
+
+#[cfg(test)]
+mod tests;

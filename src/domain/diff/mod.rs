@@ -1,0 +1,98 @@
+//! A change, as files, hunks and numbered lines.
+
+mod combined;
+mod parse;
+
+pub use parse::{DiffError, parse_hunks};
+
+/// A diff past this size is refused rather than read.
+pub const MAX_DIFF_BYTES: usize = 100 << 20;
+
+/// A series of patches may hold one path more than once.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Diff {
+    pub files: Vec<FileDiff>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct FileDiff {
+    pub path: String,
+    pub status: Status,
+    pub content: Content,
+    pub hunks: Vec<Hunk>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Status {
+    Added,
+    Modified,
+    Deleted,
+    /// Renamed or copied.
+    Moved {
+        from: String,
+    },
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Content {
+    Text,
+    Binary,
+    Submodule,
+    /// The forge named the file but did not send its patch.
+    Withheld,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Hunk {
+    /// Git's guess at the enclosing definition.
+    pub heading: String,
+    pub lines: Vec<Line>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Line {
+    pub kind: LineKind,
+    /// On the new side. A removed line has the number of the nearest line that remains.
+    pub number: u32,
+    pub text: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum LineKind {
+    Context,
+    Added,
+    Removed,
+}
+
+impl LineKind {
+    pub fn sign(self) -> &'static str {
+        match self {
+            Self::Context => " ",
+            Self::Added => "+",
+            Self::Removed => "-",
+        }
+    }
+}
+
+impl FileDiff {
+    pub fn with_hunks(path: String, status: Status, hunks: Vec<Hunk>) -> Self {
+        let mut file = Self { path, status, content: Content::Text, hunks };
+        let is_pointer = |line: &Line| line.number == 1 && line.text.starts_with("Subproject commit ");
+        if !file.hunks.is_empty() && file.lines().all(is_pointer) {
+            file.content = Content::Submodule;
+        }
+        file
+    }
+
+    pub fn without_hunks(path: String, status: Status, content: Content) -> Self {
+        Self { path, status, content, hunks: Vec::new() }
+    }
+
+    pub fn lines(&self) -> impl Iterator<Item = &Line> {
+        self.hunks.iter().flat_map(|hunk| &hunk.lines)
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.lines().map(|line| line.text.len() + 1).sum()
+    }
+}

@@ -1,0 +1,98 @@
+//! One fault, at one place.
+
+use std::{fmt, str::FromStr};
+
+use serde::{Deserialize, Serialize};
+
+/// Ordered from least to most severe.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    Low,
+    Medium,
+    High,
+    Critical,
+}
+
+impl FromStr for Severity {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        by_name(text).ok_or_else(|| format!("`{text}` is not a severity; use critical, high, medium or low"))
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Category {
+    Security,
+    Correctness,
+    Performance,
+    Style,
+}
+
+impl FromStr for Category {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        by_name(text)
+            .ok_or_else(|| format!("`{text}` is not a category; use security, correctness, performance or style"))
+    }
+}
+
+fn by_name<T: serde::de::DeserializeOwned>(text: &str) -> Option<T> {
+    serde_json::from_value(text.trim().to_lowercase().into()).ok()
+}
+
+impl fmt::Display for Severity {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl fmt::Display for Category {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Finding {
+    /// Set by [`assign_ids`].
+    pub id: String,
+    pub path: String,
+    pub line: u32,
+    pub end_line: u32,
+    pub severity: Severity,
+    pub category: Category,
+    pub skill: String,
+    pub rule: Option<String>,
+    /// Of the rule, or else of the skill.
+    pub version: Option<String>,
+    pub title: String,
+    pub detail: String,
+    pub suggestion: Option<String>,
+    /// The changed code that it points at, with credentials masked.
+    pub evidence: String,
+    /// The second opinion: `false` if it gave no verdict, `None` if it was not asked.
+    pub verified: Option<bool>,
+}
+
+/// A finding that the team declined.
+pub struct Dismissal {
+    pub finding: Finding,
+    pub reason: String,
+}
+
+/// Sorts by place, and gives each finding an id that rests on path, category and code. Alike ones are told apart by
+/// their order in the file, so neither wording nor a shift of lines changes an id.
+pub fn assign_ids(findings: &mut [Finding]) {
+    findings.sort_by(|a, b| (&a.path, a.line, &a.skill, &a.rule).cmp(&(&b.path, b.line, &b.skill, &b.rule)));
+    let mut seen = std::collections::HashMap::<_, u32>::new();
+    for finding in findings {
+        let code: String = finding.evidence.split_whitespace().collect();
+        let identity = super::text::digest([&finding.path, &finding.category.to_string(), &code]);
+        let ordinal = seen.entry(identity.clone()).and_modify(|n| *n += 1).or_default();
+        finding.id = super::text::digest([identity, ordinal.to_string()])[..10].to_owned();
+    }
+}

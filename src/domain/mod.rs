@@ -1,0 +1,10 @@
+//! Plain types and pure functions. Nothing here does I/O.
+
+pub mod command;
+pub mod diff;
+pub mod finding;
+pub mod paths;
+pub mod pull;
+pub mod report;
+pub mod secrets;
+pub mod text;

@@ -1,0 +1,142 @@
+//! What a path says about a file.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+
+pub fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+/// The folder that holds `path`; empty at the root.
+pub fn folder(path: &str) -> &str {
+    path.rsplit_once('/').map_or("", |(folder, _)| folder)
+}
+
+/// The folders above `path`, nearest first, ending with the root.
+pub fn ancestors(path: &str) -> impl Iterator<Item = &str> {
+    std::iter::successors(Some(folder(path)), |above| (!above.is_empty()).then(|| folder(above)))
+}
+
+pub fn join(folder: &str, name: &str) -> String {
+    if folder.is_empty() { name.to_owned() } else { format!("{folder}/{name}") }
+}
+
+pub fn extension(path: &str) -> String {
+    file_name(path).rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
+}
+
+pub fn is_test(path: &str) -> bool {
+    const WORDS: &str = "test tests testing testdata spec specs fixture fixtures mock mocks e2e conftest";
+    let name = file_name(path).split('.').next().unwrap_or_default();
+    name.ends_with("Test")
+        || name.ends_with("Tests")
+        || path.split(['/', '.', '_', '-']).any(|word| listed(WORDS, word))
+}
+
+pub fn is_prose(path: &str) -> bool {
+    listed("md mdx markdown rst txt adoc po pot", &extension(path))
+}
+
+pub fn is_source(path: &str) -> bool {
+    const CODE: &str = "c cc cpp cs css dart ex go h hpp html java js json jsx kt lua mjs php py rb rs scala sh sql \
+                        swift tf toml ts tsx vue xml yaml yml";
+    listed(CODE, &extension(path))
+}
+
+/// Settings files and scripts, where a value needs no quotes.
+pub fn has_bare_values(path: &str) -> bool {
+    let name = file_name(path).to_ascii_lowercase();
+    listed("env yml yaml ini cfg cnf conf properties sh bash zsh service txt md", &extension(path))
+        || [".env", "dockerfile", "makefile", "credentials"].iter().any(|start| name.starts_with(start))
+        || name.starts_with('.') && name.ends_with("rc")
+}
+
+/// Whether `word` is in a space-separated list, in any letter case.
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|each| each.eq_ignore_ascii_case(word))
+}
+
+/// Comma-separated globs, read as `.gitignore` reads them: one with no `/` matches at any depth, a folder covers what
+/// is in it, and a leading `!` makes an exception. Letter case is ignored.
+#[derive(Debug, Clone, Default)]
+pub struct Globs {
+    wanted: Option<GlobSet>,
+    excepted: Option<GlobSet>,
+}
+
+impl Globs {
+    pub fn parse(list: &str) -> Result<Self, String> {
+        let (excepted, wanted): (Vec<_>, Vec<_>) = split_outside_braces(list).partition(|glob| glob.starts_with('!'));
+        Ok(Self { wanted: build(&wanted)?, excepted: build(&excepted)? })
+    }
+
+    /// Globs over `owner/name`, where a bare `acme` must not match `stranger/acme`.
+    pub fn of_repositories(list: &str) -> Result<Self, String> {
+        match split_outside_braces(list).find(|glob| !glob.contains('/') && !matches!(*glob, "*" | "**")) {
+            Some(glob) => Err(format!("`{glob}` names no owner; write OWNER/REPO or OWNER/*")),
+            None => Self::parse(list),
+        }
+    }
+
+    /// A list of only exceptions matches everything else; an empty list matches nothing.
+    pub fn matches(&self, path: &str) -> bool {
+        let wanted = self.wanted.as_ref().map_or(self.excepted.is_some(), |set| set.is_match(path));
+        wanted && !self.excepted.as_ref().is_some_and(|set| set.is_match(path))
+    }
+}
+
+fn split_outside_braces(list: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0;
+    list.split(move |c| {
+        depth += i32::from(c == '{') - i32::from(c == '}');
+        c == '\n' || c == ',' && depth <= 0
+    })
+    .map(str::trim)
+    .filter(|glob| !glob.is_empty())
+}
+
+fn build(globs: &[&str]) -> Result<Option<GlobSet>, String> {
+    let mut set = GlobSetBuilder::new();
+    for written in globs {
+        let glob = written.trim_start_matches('!').trim_end_matches('/');
+        let depth = if glob.contains('/') { "" } else { "**/" };
+        let glob = glob.trim_start_matches("./").trim_start_matches('/');
+        let pattern = format!("{depth}{glob}");
+        // `!*.md` must not excuse the code in a folder named `x.md`.
+        let files_only = written.starts_with('!') && !written.ends_with('/') && file_name(glob).contains(['*', '{']);
+        for pattern in (!files_only).then(|| format!("{pattern}/**")).into_iter().chain([pattern]) {
+            let built = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build();
+            set.add(built.map_err(|error| format!("`{written}` is not a glob: {}", error.kind()))?);
+        }
+    }
+    (!globs.is_empty()).then(|| set.build().map_err(|error| error.to_string())).transpose()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn globs_read_like_gitignore() {
+        let globs = Globs::parse("*.{py,rs}, /deploy/, src/*.go, !legacy").unwrap();
+        for path in ["a.py", "x/y/A.RS", "deploy/k8s/a.yml", "src/a.go"] {
+            assert!(globs.matches(path), "{path}");
+        }
+        for path in ["a.ts", "x/deploy/a.yml", "src/x/a.go", "x/legacy/a.py"] {
+            assert!(!globs.matches(path), "{path}");
+        }
+    }
+
+    #[test]
+    fn exceptions_alone_match_the_rest_and_nothing_matches_nothing() {
+        assert!(Globs::parse("!*.md").unwrap().matches("a.py"));
+        assert!(Globs::parse("!*.md").unwrap().matches("x.md/a.py"));
+        assert!(!Globs::parse("!*.md").unwrap().matches("a.md"));
+        assert!(!Globs::parse(" ").unwrap().matches("a.py"));
+        assert!(Globs::parse("[a").unwrap_err().contains("`[a` is not a glob"));
+    }
+
+    #[test]
+    fn ancestors_come_nearest_first() {
+        assert_eq!(ancestors("a/b/c.py").collect::<Vec<_>>(), ["a/b", "a", ""]);
+    }
+}

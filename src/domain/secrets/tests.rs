@@ -1,0 +1,114 @@
+use super::*;
+
+/// Made when the test runs, so that this file holds nothing that a scanner would take for a credential.
+fn random(length: usize) -> String {
+    let mut random = fastrand::Rng::with_seed(length as u64);
+    (0..length).map(|_| random.alphanumeric()).collect()
+}
+
+fn reported(path: &str, text: &str) -> Vec<&'static str> {
+    let mut scanner = Scanner::for_file(path);
+    text.lines().filter_map(|line| scanner.scan(line).iter().find(|s| s.reported).map(|s| s.name)).collect()
+}
+
+#[test]
+fn provider_formats_are_reported_and_masked() {
+    let hex = |length: usize| crate::domain::text::digest(["seed"])[..length].to_owned();
+    for (name, token) in [
+        ("AWS access key", format!("AKIA{}", random(16).to_uppercase())),
+        ("GitHub token", format!("ghp_{}", random(36))),
+        ("GitHub token", format!("github_pat_{}_{}", random(22), random(59))),
+        ("GitLab token", format!("glpat-{}", random(20))),
+        ("Slack token", format!("xoxb-2048-4096-{}", random(24))),
+        ("Stripe key", format!("sk_live_{}", random(24))),
+        ("Anthropic key", format!("sk-ant-api03-{}", random(93))),
+        ("OpenAI key", format!("sk-proj-{}", random(120))),
+        ("Google API key", format!("AIza{}", random(35))),
+        ("npm token", format!("npm_{}", random(36))),
+        ("PyPI token", format!("pypi-Ag{}", random(90))),
+        ("Hugging Face token", format!("hf_{}", random(34))),
+        ("SendGrid key", format!("SG.{}.{}", random(22), random(43))),
+        ("DigitalOcean token", format!("dop_v1_{}", hex(64))),
+        ("Shopify token", format!("shpat_{}", hex(32))),
+    ] {
+        let line = format!("connect(\"{token}\")");
+        assert_eq!(reported("a.py", &line), [name]);
+        assert_eq!(Masker::default().mask(&line), "connect(\"[masked]\")");
+    }
+}
+
+#[test]
+fn passwords_in_urls_and_assignments_are_reported_and_masked() {
+    let value = format!("{}7", random(15));
+    for (path, line) in [
+        ("a.py", "DSN = 'postgres://app:VALUE@db.internal/shop'"),
+        ("a.py", "DB_PASSWORD = \"VALUE\""),
+        ("a.py", "config['api_key'] = 'VALUE'"),
+        ("a.py", "connect(user='é', password='VALUE')"),
+        ("a.ts", "const clientSecret: string = `VALUE`;"),
+        ("a.go", "authToken := \"VALUE\""),
+        ("a.rs", "const API_KEY: &str = \"VALUE\";"),
+        ("a.php", "'password' => 'VALUE',"),
+        ("a.json", "{\"password\": \"VALUE\"}"),
+        ("a.cs", "Open(\"Server=db;Password=VALUE;\")"),
+        ("a.yml", "  password: VALUE"),
+        (".env.production", "export AWS_SECRET_ACCESS_KEY=VALUE"),
+    ] {
+        let text = line.replace("VALUE", &value);
+        assert_eq!(reported(path, &text).len(), 1, "{line}");
+        assert_eq!(Masker::default().mask_file(path, &text), line.replace("VALUE", MASK));
+    }
+}
+
+#[test]
+fn placeholders_and_names_are_neither_reported_nor_masked() {
+    for (path, line) in [
+        ("a.py", "key = 'AKIAIOSFODNN7EXAMPLE'"),
+        ("a.py", "token = 'ghp_xxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxxx'"),
+        ("a.py", "password = os.environ['DB_PASSWORD']"),
+        ("a.py", "password = password2"),
+        ("a.py", "if password == 'abc123xyz':"),
+        ("a.py", "api_key = 'your-api-key-123'"),
+        ("a.py", "api_key = '<API_KEY_1>'"),
+        ("a.py", "url = f'postgres://{user}:{password}@{host}/db'"),
+        ("a.py", "TOKEN_URL = 'https://auth.internal/v2/token'"),
+        ("a.py", "ACCESS_TOKEN = 'access_token'"),
+        ("a.py", "HEADER = '-----BEGIN RSA PRIVATE KEY-----'"),
+        ("a.json", "\"password\": \"Enter at least 8 characters\""),
+        ("a.json", "\"password\": \"Contraseña\""),
+        ("a.yml", "password: ${{ secrets.DB_PASSWORD }}"),
+        ("a.yml", "password: changeme"),
+        ("a.sh", "export TOKEN=$GITHUB_TOKEN"),
+        ("a.sh", "TOKEN=$(cat /run/token1)"),
+    ] {
+        assert_eq!(Masker::default().mask_file(path, line), line);
+    }
+}
+
+#[test]
+fn development_passwords_are_masked_but_not_reported() {
+    for line in ["url = 'postgres://postgres:postgres@db/app'", "password = 'password123'"] {
+        assert_eq!(reported("a.py", line), [""; 0]);
+        assert!(Masker::default().mask(line).contains(MASK), "{line}");
+    }
+}
+
+#[test]
+fn a_private_key_is_one_finding_and_none_of_it_is_left() {
+    let rows = [random(64), random(63) + "/", random(10) + "=="];
+    let (begin, end) = ("-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----");
+    for separator in ["\n", "\\n", "\\n\" +\n  \""] {
+        let text = format!("{begin}{separator}{}{separator}{end}\nprint(done)", rows.join(separator));
+        assert_eq!(reported("a.py", &text), ["private key"], "{separator}");
+        let masked = Masker::default().mask(&text);
+        assert!(rows.iter().all(|row| !masked.contains(&row[..8])), "{masked}");
+        assert!(masked.ends_with("print(done)") && masked.lines().count() == text.lines().count());
+    }
+    assert_eq!(Masker::default().mask(&rows.join("\n")), [MASK; 3].join("\n"), "an excerpt without the header");
+}
+
+#[test]
+fn known_values_are_masked_anywhere() {
+    let masker = Masker::default().knowing(["plain-words-only".to_owned(), "short".to_owned()]);
+    assert_eq!(masker.mask("short: plain-words-only!"), "short: [masked]!");
+}

@@ -1,0 +1,211 @@
+//! HTTP to one forge with one credential: limits, retries, bounded replies.
+
+use std::{
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use reqwest::{Method, RequestBuilder, StatusCode, header::HeaderMap};
+use secrecy::{ExposeSecret, SecretString};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::SemaphorePermit;
+
+use super::{
+    ForgeError, Result,
+    limiter::{Access, Limiter},
+};
+use crate::{
+    config::ForgeSettings,
+    domain::{pull::ForgeKind, text},
+    net,
+};
+
+pub const TRIES: u32 = 6;
+pub const FIRST_BACKOFF: Duration = Duration::from_millis(100);
+pub const MAX_JSON_BYTES: usize = 32 << 20;
+const READ_TIMEOUT: Duration = Duration::from_secs(120);
+/// Under a job's lease, so that a write ends before another worker could have the job.
+const WRITE_TIMEOUT: Duration = Duration::from_secs(12);
+const JSON: &str = "application/json";
+
+pub struct Api {
+    kind: ForgeKind,
+    base: String,
+    token: Option<SecretString>,
+    client: reqwest::Client,
+    limiter: Limiter,
+    /// Refusals in a row that did not say how long to wait.
+    vague_limits: AtomicU32,
+}
+
+/// The limiter's leave for one write. It is taken apart from the write, so that the caller can check its claim after
+/// the wait.
+pub struct Turn<'a>(#[expect(dead_code, reason = "held until the reply is read")] SemaphorePermit<'a>);
+
+pub struct Reply {
+    pub body: Vec<u8>,
+    headers: HeaderMap,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T> {
+        let unreadable =
+            |_| ForgeError::Unavailable("its reply is not what its API gives; check the forge's URL".into());
+        serde_json::from_slice(&self.body).map_err(unreadable)
+    }
+
+    pub fn has_next_page(&self) -> bool {
+        header(&self.headers, "link").is_some_and(|links| links.contains("rel=\"next\""))
+    }
+}
+
+impl Api {
+    pub fn new(settings: &ForgeSettings, base: String) -> std::result::Result<Self, net::ClientError> {
+        // Renamed repositories and archives redirect. reqwest drops the token when the host or port changes.
+        let client = net::client(reqwest::redirect::Policy::limited(5))?;
+        let (kind, limiter) = (settings.kind, Limiter::new(settings.kind, settings.pacing));
+        Ok(Self { kind, base, token: settings.token.clone(), client, limiter, vague_limits: 0.into() })
+    }
+
+    pub async fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
+        self.get(path, JSON, MAX_JSON_BYTES).await?.json()
+    }
+
+    /// Every page of a list. The next page is asked for by number, so no URL from a reply is followed.
+    pub async fn pages<T: DeserializeOwned>(&self, path_and_size: &str) -> Result<Vec<T>> {
+        const MOST_PAGES: u32 = 100;
+        let mut items = Vec::new();
+        for page in 1..=MOST_PAGES {
+            let reply = self.get(&format!("{path_and_size}&page={page}"), JSON, MAX_JSON_BYTES).await?;
+            items.extend(reply.json::<Vec<T>>()?);
+            if !reply.has_next_page() {
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    pub async fn get(&self, path: &str, accept: &str, most_bytes: usize) -> Result<Reply> {
+        let request = || self.request(Method::GET, path).header("accept", accept).timeout(READ_TIMEOUT);
+        self.repeat(Access::Read, path, most_bytes, request).await
+    }
+
+    /// A write that does no harm if it is applied twice.
+    pub async fn write_again_if_unsure(&self, method: Method, path: &str, body: &Value) -> Result<Reply> {
+        let access = if method == Method::POST { Access::Create } else { Access::Edit };
+        self.repeat(access, path, MAX_JSON_BYTES, || self.write_request(method.clone(), path, body)).await
+    }
+
+    pub async fn turn(&self, access: Access) -> Result<Turn<'_>> {
+        self.limiter.admit(access).await.map(Turn)
+    }
+
+    /// One try. The caller must look before it repeats one that ended as `Unavailable`.
+    pub async fn write(&self, _turn: Turn<'_>, method: Method, path: &str, body: &Value) -> Result<Reply> {
+        self.send(self.write_request(method, path, body), "write", path, MAX_JSON_BYTES).await
+    }
+
+    fn request(&self, method: Method, path: &str) -> RequestBuilder {
+        let request = self.client.request(method, format!("{}{path}", self.base));
+        self.token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()))
+    }
+
+    fn write_request(&self, method: Method, path: &str, body: &Value) -> RequestBuilder {
+        let request = self.request(method, path).header("accept", JSON).timeout(WRITE_TIMEOUT);
+        if body.is_null() { request } else { request.json(body) }
+    }
+
+    async fn repeat(
+        &self,
+        access: Access,
+        path: &str,
+        most: usize,
+        request: impl Fn() -> RequestBuilder,
+    ) -> Result<Reply> {
+        let mut failures = 0;
+        loop {
+            let turn = self.turn(access).await?;
+            let result = self.send(request(), if access == Access::Read { "read" } else { "write" }, path, most).await;
+            drop(turn);
+            match result {
+                Err(ForgeError::Limited(_)) => {}
+                Err(ForgeError::Unavailable(_)) if failures + 1 < TRIES => {
+                    failures += 1;
+                    tokio::time::sleep(net::backoff(FIRST_BACKOFF, failures)).await;
+                }
+                result => return result,
+            }
+        }
+    }
+
+    async fn send(&self, request: RequestBuilder, access: &'static str, path: &str, most: usize) -> Result<Reply> {
+        let result = self.exchange(request, path, most).await;
+        let outcome = match &result {
+            Ok(_) => "ok",
+            Err(ForgeError::Limited(_)) => "limited",
+            Err(ForgeError::Unavailable(_)) => "unavailable",
+            Err(_) => "refused",
+        };
+        let labels = [("forge", self.kind.name()), ("access", access), ("outcome", outcome)];
+        metrics::counter!("tercet_forge_calls_total", &labels).increment(1);
+        tracing::debug!(path, access, outcome, "forge call");
+        result
+    }
+
+    async fn exchange(&self, request: RequestBuilder, path: &str, most_bytes: usize) -> Result<Reply> {
+        let broken = |error| ForgeError::Unavailable(net::describe(&error));
+        let mut response = request.send().await.map_err(broken)?;
+        let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
+        let (mut body, announced) = (Vec::new(), response.content_length().unwrap_or(0));
+        while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if announced.max((body.len() + chunk.len()) as u64) > most_bytes as u64 {
+                return Err(ForgeError::TooLarge(most_bytes));
+            }
+            body.extend_from_slice(&chunk);
+        }
+        // The quota's last call succeeds, and says that the next would not.
+        let asked_wait = net::retry_after(&headers).filter(|_| !status.is_success()).or_else(|| quota_reset(&headers));
+        asked_wait.inspect(|wait| self.limiter.pause((*wait).max(Duration::from_secs(1))));
+        if status.is_success() {
+            self.vague_limits.store(0, Relaxed);
+            return Ok(Reply { body, headers });
+        }
+        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
+        let details = said["errors"].as_array().into_iter().flatten().filter_map(|error| error["message"].as_str());
+        let message = said["message"].as_str().into_iter().chain(details).collect::<Vec<_>>().join("; ");
+        let says_slow_down = ["rate limit", "abuse", "too quickly"].iter().any(|words| message.contains(words));
+        let what = path.split('?').next().unwrap_or(path).to_owned();
+        Err(match status.as_u16() {
+            429 => self.limited(asked_wait),
+            403 | 422 if asked_wait.is_some() || says_slow_down => self.limited(asked_wait),
+            408 | 500.. => ForgeError::Unavailable(format!("HTTP {}", status.as_u16())),
+            401 => ForgeError::BadToken,
+            _ if status == StatusCode::NOT_FOUND => ForgeError::NotFound(what),
+            status => ForgeError::Refused { what, status, message: text::clip(&text::one_line(&message), 200) },
+        })
+    }
+
+    /// With no time given, GitHub asks for a minute, and longer each time. Gitea has no limits, so there it is a proxy.
+    fn limited(&self, asked_wait: Option<Duration>) -> ForgeError {
+        if asked_wait.is_none() && self.limiter.pause_left().is_zero() {
+            let first = Duration::from_secs(if self.kind == ForgeKind::GitHub { 60 } else { 2 });
+            self.limiter.pause(first * (1 << self.vague_limits.fetch_add(1, Relaxed).min(5)));
+        }
+        let left = self.limiter.pause_left();
+        tracing::warn!(forge = self.kind.name(), seconds = left.as_secs(), "rate limited; waiting");
+        ForgeError::Limited(left)
+    }
+}
+
+fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// The time until the quota returns, if none of it remains. It is measured on the forge's clock.
+fn quota_reset(headers: &HeaderMap) -> Option<Duration> {
+    header(headers, "x-ratelimit-remaining").filter(|remaining| *remaining == "0")?;
+    let reset = UNIX_EPOCH.checked_add(Duration::from_secs(header(headers, "x-ratelimit-reset")?.parse().ok()?))?;
+    let now = header(headers, "date").and_then(|date| httpdate::parse_http_date(date).ok());
+    Some(reset.duration_since(now.unwrap_or_else(SystemTime::now)).unwrap_or_default().min(net::LONGEST_WAIT))
+}

@@ -1,0 +1,54 @@
+//! From a pull request to the change to review.
+
+use std::{sync::Arc, time::Duration};
+
+use super::{Forge, Pull, Result, source::ForgeSource};
+use crate::{
+    domain::pull::{PullRef, short_commit},
+    source::{Change, Files},
+};
+
+/// Gitea's diff follows a push within about a second.
+const CATCH_UP_WAITS_MS: [u64; 5] = [200, 400, 800, 1200, 2400];
+/// GitHub lists no more than this many of a pull request's files.
+const MOST_LISTED_FILES: usize = 3000;
+
+/// The pull request, once its diff has caught up with its branch or plainly will not.
+pub async fn settled_pull(forge: &dyn Forge, which: &PullRef) -> Result<Pull> {
+    let mut pull = forge.pull(which).await?;
+    for wait in CATCH_UP_WAITS_MS {
+        if pull.undiffed_head.is_none() || !pull.is_open() {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(wait)).await;
+        pull = forge.pull(which).await?;
+    }
+    Ok(pull)
+}
+
+/// Fetches the diff, once. With `with_files`, the trees of the head and the default branch come alongside.
+pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull, with_files: bool) -> Result<Change> {
+    let at = |commit: &str| with_files.then(|| Files::new(ForgeSource::new(forge, &which.repo, commit)));
+    // In full, so that a tag of the same name cannot stand in for it.
+    let default_branch = pull.base.repo.as_ref().map(|repo| format!("refs/heads/{}", repo.default_branch));
+    let (head, policy) = (at(&pull.head.sha), default_branch.and_then(|name| at(&name)));
+    let trees = futures::future::join_all(head.iter().chain(&policy).map(|files| files.prepare()));
+    let diff = tokio::join!(forge.diff(which), trees).0?;
+
+    let mut gaps = Vec::new();
+    if let Some(newer) = &pull.undiffed_head {
+        let newer = short_commit(newer);
+        gaps.push(format!(
+            "The branch is at `{newer}`, but the forge's diff is still the older one. Push again to refresh it."
+        ));
+    }
+    let listed = diff.files.len();
+    if let Some(total) = pull.changed_files.filter(|total| *total > listed && listed >= MOST_LISTED_FILES) {
+        gaps.push(format!(
+            "The forge lists only {listed} of the {total} changed files, so {} were not read.",
+            total - listed
+        ));
+    }
+    let (title, description) = (pull.title.clone(), pull.body.clone().unwrap_or_default());
+    Ok(Change { diff, commit: Some(pull.head.sha.clone()), title, description, head, policy, gaps })
+}

@@ -1,0 +1,20 @@
+//! tercet reviews pull requests. `docs/architecture.md` says how the modules fit together.
+
+mod agent;
+mod checks;
+pub mod cli;
+pub mod config;
+pub mod domain;
+pub mod forge;
+mod http;
+mod model;
+mod net;
+pub mod publish;
+pub mod queue;
+mod review;
+mod skills;
+pub mod source;
+pub mod store;
+mod telemetry;
+mod tools;
+mod worker;

@@ -1,0 +1,75 @@
+//! What is said to a model and what it answers, whatever the provider.
+
+use genai::chat::{MessageContent, ToolCall};
+use serde_json::Value;
+
+use crate::domain::{report::Usage, text::BYTES_PER_TOKEN};
+
+#[derive(Debug, Clone, PartialEq, serde::Serialize)]
+pub struct ToolSpec {
+    pub name: &'static str,
+    pub description: &'static str,
+    pub parameters: Value,
+}
+
+/// Providers cache a prompt by its prefix, in this order: tools, system, then messages.
+#[derive(Debug, Clone)]
+pub struct Conversation {
+    pub tools: Vec<ToolSpec>,
+    pub system: &'static str,
+    /// The start of the first message, which other conversations begin with too.
+    pub shared: std::sync::Arc<str>,
+    /// The rest of the first message.
+    pub own: String,
+    pub turns: Vec<Turn>,
+}
+
+#[derive(Debug, Clone)]
+pub enum Turn {
+    /// A reply, and the result of each call in it.
+    Model(Reply, Vec<String>),
+    User(String),
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct Reply {
+    /// Without any thinking.
+    pub text: String,
+    pub calls: Vec<Call>,
+    pub usage: Usage,
+    /// It ran into the output limit, or its tool call was not whole JSON.
+    pub cut_off: bool,
+    /// Sent back as it came, since providers sign their reasoning. Empty if the calls were written as text.
+    pub(super) native: MessageContent,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Call {
+    pub name: String,
+    pub arguments: Value,
+}
+
+impl From<&ToolCall> for Call {
+    fn from(call: &ToolCall) -> Self {
+        Self { name: call.fn_name.clone(), arguments: call.fn_arguments.clone() }
+    }
+}
+
+impl Conversation {
+    pub fn estimated_tokens(&self) -> u64 {
+        let turns = self.turns.iter().map(|turn| match turn {
+            Turn::Model(reply, results) => reply.bytes() + results.iter().map(String::len).sum::<usize>(),
+            Turn::User(text) => text.len(),
+        });
+        // A typical definition; measuring each would mean serialising it again on every step.
+        const TOOL_BYTES: usize = 450;
+        let first = self.tools.len() * TOOL_BYTES + self.system.len() + self.shared.len() + self.own.len();
+        ((first + turns.sum::<usize>()) / BYTES_PER_TOKEN) as u64
+    }
+}
+
+impl Reply {
+    pub(super) fn bytes(&self) -> usize {
+        self.text.len() + self.calls.iter().map(|call| call.arguments.to_string().len()).sum::<usize>()
+    }
+}

@@ -1,0 +1,28 @@
+//! A report as plain text.
+
+use std::fmt::Write;
+
+use super::{inert, wording};
+use crate::domain::{report::Report, text::one_line};
+
+pub fn render(report: &Report) -> String {
+    let mut text = wording::headline(report, str::to_owned, str::to_owned) + "\n";
+    for remark in report.gaps.iter().chain(&report.notes).cloned().chain(wording::dropped(report)) {
+        let _ = writeln!(text, "  {}", one_line(&remark));
+    }
+    for finding in &report.findings {
+        let place = format!("{}:{}", one_line(&finding.path), finding.line);
+        let _ = writeln!(text, "\n{place}: {}: {} [{}]", finding.severity, finding.title, wording::tags(finding));
+        let _ = writeln!(text, "  {}", finding.detail);
+        for line in finding.suggestion.iter().flat_map(|code| code.lines()) {
+            let _ = writeln!(text, "  | {line}");
+        }
+    }
+    if let Some(left_out) = wording::left_out(report) {
+        let _ = writeln!(text, "\n{left_out}");
+        for (path, reason) in report.files.iter().filter_map(|file| Some((&file.path, file.reason.as_ref()?))) {
+            let _ = writeln!(text, "  {} ({reason})", one_line(path));
+        }
+    }
+    inert::visible(&text)
+}

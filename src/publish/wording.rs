@@ -1,0 +1,48 @@
+//! Sentences that the comment and the terminal share.
+
+use std::collections::BTreeMap;
+
+use crate::domain::{finding::Finding, pull::short_commit, report::Report, text::count};
+
+/// The first line. `strong` and `code` mark words up.
+pub fn headline(report: &Report, strong: fn(&str) -> String, code: fn(&str) -> String) -> String {
+    let place = report.commit.as_ref().map_or("this change".into(), |commit| code(short_commit(commit)));
+    let found = count(report.findings.len(), "finding");
+    let verdict = match (report.complete, report.findings.is_empty()) {
+        (false, true) => format!("{} for {place}. No findings in what was read.", strong("Review incomplete")),
+        (false, false) => format!("{} for {place}. {found} so far.", strong("Review incomplete")),
+        (true, true) if report.files.is_empty() => format!("Nothing to review in {place}: no file changed."),
+        (true, true) if report.files.iter().all(|file| !file.reviewed) => {
+            format!("Nothing to review in {place}: every file was left out.")
+        }
+        (true, true) => format!("No findings in {place}."),
+        (true, false) => format!("{} in {place}.", strong(&found)),
+    };
+    if report.model.is_some() { verdict } else { format!("{verdict} Only rules ran, as no model is set.") }
+}
+
+/// The category, and what a reader should know about its standing.
+pub fn tags(finding: &Finding) -> String {
+    let doubt = if finding.verified == Some(false) { ", unverified" } else { "" };
+    format!("{}{doubt}", finding.category)
+}
+
+/// "3 files not reviewed: 1 binary, 2 generated", if there are any.
+pub fn left_out(report: &Report) -> Option<String> {
+    let mut by_reason = BTreeMap::<_, usize>::new();
+    report.files.iter().filter_map(|file| file.reason.as_ref()).for_each(|why| *by_reason.entry(why).or_default() += 1);
+    let reasons: Vec<_> = by_reason.iter().take(12).map(|(reason, files)| format!("{files} {reason}")).collect();
+    (!reasons.is_empty())
+        .then(|| format!("{} not reviewed: {}", count(by_reason.values().sum(), "file"), reasons.join("; ")))
+}
+
+/// "Not shown: 1 refuted by a second opinion.", if any finding was dropped.
+pub fn dropped(report: &Report) -> Option<String> {
+    let kinds = [
+        (report.dropped.refuted, "refuted by a second opinion"),
+        (report.dropped.unanchored, "with a quote that could not be found"),
+        (report.dropped.dismissed, "dismissed by the team"),
+    ];
+    let parts: Vec<_> = kinds.iter().filter(|(n, _)| *n > 0).map(|(n, why)| format!("{n} {why}")).collect();
+    (!parts.is_empty()).then(|| format!("Not shown: {}.", parts.join(", ")))
+}

@@ -1,0 +1,35 @@
+-- Takes up to $1 jobs. The lane with the fewest running goes first, then the one served longest ago, which is what
+-- keeps a single worker fair. Lanes are found by hopping through the index, so a long backlog in one costs nothing.
+with recursive lanes as (
+    select min(lane) as lane from jobs where state = 'waiting'
+    union all
+    select (select min(lane) from jobs where state = 'waiting' and lane > lanes.lane)
+    from lanes
+    where lane is not null
+),
+ranked as materialized (
+    select next.key, next.run_at, served.at as served_at,
+           busy.count + row_number() over (partition by lanes.lane order by next.run_at) as load
+    from lanes,
+         lateral (select count(*) from jobs where state = 'running' and lane = lanes.lane) busy,
+         lateral (select max(started_at) as at from jobs where lane = lanes.lane) served,
+         -- More than are wanted, since another replica may be taking the first ones.
+         lateral (select key, run_at from jobs
+                  where state = 'waiting' and lane = lanes.lane and run_at <= now()
+                  order by run_at limit $1 + 8) next
+    order by load, served_at nulls first, next.run_at
+    limit $1 * 2 + 8
+),
+taken as materialized (
+    -- The state is checked again under the lock: the job may have been claimed or cancelled since the ranking.
+    select job.key
+    from ranked,
+         lateral (select key from jobs where key = ranked.key and state = 'waiting' and run_at <= now()
+                  for update skip locked) job
+    limit $1
+)
+update jobs
+set state = 'running', token = nextval('claim_tokens'), attempts = attempts + 1,
+    started_at = now(), lease_until = now() + make_interval(secs => $2)
+where key = any (array(select key from taken))
+returning key, payload, token, attempts, cause

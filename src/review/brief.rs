@@ -1,0 +1,75 @@
+//! Writes a sub-agent's first message: the chunk, which its siblings share, and then its skill.
+
+use std::{
+    collections::HashMap,
+    fmt::Write,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+};
+
+use super::{chunk::Piece, conventions::Conventions, excerpt, session::Session};
+use crate::{
+    domain::{
+        finding::Finding,
+        text::{self, BYTES_PER_TOKEN},
+    },
+    skills::Skill,
+};
+
+const MAX_OTHER_FILES: usize = 20;
+const MAX_CONVENTION_BYTES: usize = 40_000;
+
+pub struct Briefs<'a> {
+    pub session: &'a Session<'a>,
+    pub conventions: &'a Conventions,
+    /// What the rules found.
+    pub known: &'a [Finding],
+    pub sources: HashMap<String, String>,
+    pub chunk_bytes: usize,
+    pub conventions_were_cut: AtomicBool,
+}
+
+impl Briefs<'_> {
+    pub fn chunk(&self, pieces: &[Piece<'_>]) -> String {
+        let change = self.session.change;
+        let mut brief = String::from("<pull_request>\n");
+        if !change.title.is_empty() {
+            let description = text::clip(&text::one_line(&change.description), self.chunk_bytes / 30);
+            let _ = writeln!(brief, "Title: {}\nDescription: {description}", text::clip(&change.title, 200));
+        }
+        let is_other =
+            |path: &str| pieces.iter().all(|p| p.file.path != path) && !self.session.gateway.never_send.matches(path);
+        let others: Vec<_> = change.diff.files.iter().filter(|file| is_other(&file.path)).collect();
+        let named: Vec<_> = others.iter().take(MAX_OTHER_FILES).map(|file| excerpt::label(file)).collect();
+        if !named.is_empty() {
+            let more = if others.len() > named.len() { format!(" ({} in all)", others.len()) } else { String::new() };
+            let _ = writeln!(brief, "Also changed, not shown here{more}: {}", named.join(", "));
+        }
+        let mut spare = self.chunk_bytes.saturating_sub(pieces.iter().map(Piece::bytes).sum());
+        for piece in pieces {
+            excerpt::write(&mut brief, piece, self.sources.get(&piece.file.path).map(String::as_str), &mut spare);
+        }
+        brief += "</pull_request>\n";
+        let shown = |finding: &&Finding| pieces.iter().any(|piece| piece.holds(&finding.path, finding.line));
+        for finding in self.known.iter().filter(shown).take(MAX_OTHER_FILES) {
+            let _ =
+                writeln!(brief, "Already reported, do not repeat: {}:{} {}", finding.path, finding.line, finding.title);
+        }
+        brief
+    }
+
+    pub fn skill(&self, skill: &Skill, pieces: &[Piece<'_>]) -> String {
+        let body = self.session.gateway.masker.mask(&skill.body);
+        let mut brief = format!("<skill name=\"{}\">\n{body}\n</skill>", skill.name);
+        if !skill.references.is_empty() {
+            let _ = write!(brief, "\nReferences, for when you need them: {}", skill.references.join(", "));
+        }
+        if skill.header.reads_conventions {
+            let paths: Vec<_> = pieces.iter().map(|piece| piece.file.path.as_str()).collect();
+            let context_bytes = self.session.models.for_skill(&skill.name).context_tokens * BYTES_PER_TOKEN;
+            let (conventions, was_cut) = self.conventions.write(&paths, MAX_CONVENTION_BYTES.min(context_bytes / 8));
+            self.conventions_were_cut.fetch_or(was_cut, Relaxed);
+            brief += &conventions;
+        }
+        brief
+    }
+}

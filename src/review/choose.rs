@@ -1,0 +1,114 @@
+//! Picks the skills for a change. Code decides wherever a skill says enough; one small model call decides the rest.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use super::{
+    Progress,
+    memory::Kept,
+    session::{Session, idle_report, run_report},
+};
+use crate::{
+    agent::{Agent, Answer, Start},
+    domain::{
+        report::{AgentReport, AgentStatus, Report},
+        text,
+    },
+    model::ToolSpec,
+    skills::{LEAD, Registry, Skill},
+};
+
+const PROMPT: &str = include_str!("prompts/chooser.md");
+const MAX_PATHS: usize = 200;
+
+pub async fn choose(
+    session: &Session<'_>,
+    registry: &Registry,
+    paths: &[&str],
+    report: &mut Report,
+) -> Vec<Arc<Skill>> {
+    let options = session.options;
+    let roster = options.roster.as_deref().unwrap_or(registry.roster());
+    for name in roster.iter().chain(&options.named).filter(|name| registry.get(name).is_none()) {
+        report.notes.push(format!("There is no skill named `{name}`."));
+    }
+    let (mut chosen, mut undecided) = (Vec::new(), Vec::new());
+    for skill in registry.all().filter(|skill| skill.name != LEAD && paths.iter().any(|path| skill.covers(path))) {
+        if options.named.contains(&skill.name) {
+            chosen.push(skill.clone());
+        } else if skill.header.named_only {
+            continue;
+        } else if roster.contains(&skill.name) || options.roster.is_none() && skill.header.paths.is_some() {
+            chosen.push(skill.clone());
+        } else if options.roster.is_none() {
+            undecided.push(skill.clone());
+        }
+    }
+    if !undecided.is_empty() {
+        let names = ask(session, &undecided, paths, report).await;
+        chosen.extend(undecided.into_iter().filter(|skill| names.contains(&skill.name)));
+    }
+    for skill in chosen.extract_if(.., |skill| !skill.header.mcp_servers.is_empty()).collect::<Vec<_>>() {
+        let reason =
+            format!("it needs the MCP server `{}`, which is not connected", skill.header.mcp_servers.join(", "));
+        let files = paths.iter().filter(|path| skill.covers(path)).map(|path| path.to_string()).collect();
+        let idle = idle_report(&skill.name, Some(&skill), &session.models.for_skill(&skill.name).label, files);
+        report.agents.push(AgentReport { status: AgentStatus::Skipped, reason: Some(reason), ..idle });
+    }
+    chosen
+}
+
+async fn ask(session: &Session<'_>, skills: &[Arc<Skill>], paths: &[&str], report: &mut Report) -> Vec<String> {
+    let listed: String =
+        skills.iter().map(|skill| format!("- {}: {}\n", skill.name, skill.header.description)).collect();
+    let listed = session.gateway.masker.mask(&format!("Skills:\n{listed}"));
+    // Spread over the whole change, since paths come sorted.
+    let sample = paths.iter().step_by(paths.len().div_ceil(MAX_PATHS)).map(|path| text::one_line(path));
+    let changed = format!("Changed paths:\n{}", sample.collect::<Vec<_>>().join("\n"));
+    let model = session.models.for_skill(LEAD);
+    let key = text::digest([PROMPT, &session.identity(model), &listed, &changed]);
+    if let Some(names) = session.memory.recall_one(&key, &session.gateway.toolbox(None)).await {
+        return names;
+    }
+    let agent = Agent { toolbox: None, steps: 2, ..session.agent(model, None) };
+    let run =
+        agent.run::<Choice>(&mut agent.conversation::<Choice>(PROMPT, listed.into(), changed), Start::default()).await;
+    let agent = run_report(LEAD, None, &run, Vec::new());
+    session.tell(Progress::Planned(1));
+    session.tell(Progress::Finished(&agent));
+    report.agents.push(agent);
+    let names: Vec<_> =
+        skills.iter().map(|skill| skill.name.clone()).filter(|name| run.answer.0.contains(name)).collect();
+    match run.failure {
+        Some(failure) => report.worth_retrying |= failure.may_pass(),
+        None => session.memory.keep(vec![(key, Kept { answer: &names, reads: Vec::new() })]).await,
+    }
+    names
+}
+
+#[derive(Default)]
+struct Choice(Vec<String>);
+
+impl Answer for Choice {
+    fn tool() -> ToolSpec {
+        let properties = json!({"skills": {"type": "array", "items": {"type": "string"}}});
+        ToolSpec {
+            name: "choose_skills",
+            description: "Name the skills that apply.",
+            parameters: json!({"type": "object", "properties": properties, "required": ["skills"]}),
+        }
+    }
+
+    fn absorb(&mut self, arguments: &Value) -> Result<(), String> {
+        let names = arguments["skills"].as_array().ok_or("`skills` must be a list of names")?;
+        self.0.extend(names.iter().filter_map(Value::as_str).map(str::to_lowercase));
+        Ok(())
+    }
+
+    /// Whichever skills it names.
+    fn from_words(text: &str) -> Option<Value> {
+        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
+        (!text.is_empty()).then(|| json!({"skills": words}))
+    }
+}

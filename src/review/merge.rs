@@ -1,0 +1,144 @@
+//! Makes one finding of a fault that several reported, while different faults on one line stay apart.
+
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, BTreeSet},
+    sync::LazyLock,
+};
+
+use regex::bytes::{RegexSet, RegexSetBuilder};
+
+use crate::domain::{finding::Finding, paths::listed};
+
+/// Common faults, each under the names that it goes by. The first that matches counts.
+const KINDS: [&str; 12] = [
+    r"\bn ?\+ ?1\b|\b(quer|request|call|i/o|fetch|lookup|round.?trip).*\b(loop|per (item|row|iteration|element)|for (each|every))",
+    r"sql.?inj|\b(sql|query)\b.*(inject|concat|interpolat|f-string|string.?(format|buil)|parameteri|unescaped|unsanit)|(concat|interpolat|string-built|unparameteri|unsanit|unescaped).*\b(sql|query)",
+    r"(command|shell).?inj|shell ?= ?true|(input|unsanit|unescaped).*\b(shell|command)\b",
+    r"\bxss\b|cross.site script|(unescaped|unsanit).*html",
+    r"path travers|directory travers",
+    r"\bssrf\b|server.side request",
+    r"hard.?cod.*(credential|secret|password|token|key|webhook)|(credential|secret|password|token|\bkey\b).*(hard.?cod|committed|in (the )?(source|code|repo))",
+    r"authori[sz]|access control|permission|\bidor\b|ownership|unauthenticated|\bauth\b",
+    r"\brace\b|toctou|not atomic|thread.?safe|lost update",
+    r"\b(null|nil|none|undefined)\b.*(deref|pointer|check|crash|access)|(missing|no) (null|nil|none)|(may|can) be (null|nil|none)",
+    r"off.by.one",
+    r"(misleading|unclear|vague|confusing).*name|\bname.*(mislead|unclear|vague)",
+];
+const FILLER: &str = "the and for with that this from into not are was can may has have its when which without use \
+                      used using uses missing possible potential should could would instead line code function value";
+
+static KIND_SET: LazyLock<RegexSet> = LazyLock::new(|| {
+    RegexSetBuilder::new(KINDS).unicode(false).case_insensitive(true).build().expect("valid patterns")
+});
+
+/// Of each fault, a rule's finding is kept over a model's, else the most severe. It takes the highest severity given.
+pub fn merge(mut findings: Vec<Finding>) -> Vec<Finding> {
+    findings.sort_by(|a, b| rank(a).cmp(&rank(b)));
+    let mut kept = BTreeMap::<String, Vec<Finding>>::new();
+    for finding in findings {
+        let in_file = kept.entry(finding.path.clone()).or_default();
+        let twin = finding.rule.is_none().then(|| in_file.iter_mut().find(|other| same_fault(other, &finding)));
+        match twin.flatten() {
+            Some(twin) => twin.severity = twin.severity.max(finding.severity),
+            None => in_file.push(finding),
+        }
+    }
+    kept.into_values().flatten().collect()
+}
+
+/// A total order, so that the result does not depend on which sub-agent finished first.
+fn rank(f: &Finding) -> impl Ord {
+    (f.rule.is_none(), Reverse(f.severity), f.category, &f.skill, f.line, f.end_line, &f.title, &f.detail)
+}
+
+fn same_fault(a: &Finding, b: &Finding) -> bool {
+    if a.end_line < b.line || b.end_line < a.line {
+        return false;
+    }
+    // A sub-agent that lists two findings means two, unless it has plainly repeated itself.
+    let one_author = a.skill == b.skill && a.rule == b.rule;
+    if one_author && a.line != b.line {
+        return false;
+    }
+    if a.title.eq_ignore_ascii_case(&b.title) {
+        return true;
+    }
+    let kind = |text: &str| KIND_SET.matches(text.as_bytes()).iter().next();
+    let kinds = match (kind(&a.title), kind(&b.title)) {
+        (None, None) => (None, None),
+        (first, second) => (first.or_else(|| kind(&a.detail)), second.or_else(|| kind(&b.detail))),
+    };
+    if let (Some(first), Some(second)) = kinds {
+        return first == second && (!one_author || kind(&a.title) == kind(&b.title));
+    }
+    // Both will name the code that they point at, so its words show nothing.
+    let code = stems(&format!("{} {}", a.evidence, b.evidence));
+    let alike = |first: &str, second: &str, fewest: usize| {
+        let (first, second) = (&stems(first) - &code, &stems(second) - &code);
+        let shared = first.intersection(&second).count();
+        shared >= fewest && shared * 2 >= first.len().min(second.len())
+    };
+    let whole = |finding: &Finding| format!("{} {}", finding.title, finding.detail);
+    !one_author && (alike(&a.title, &b.title, 2) || alike(&a.title, &whole(b), 1) && alike(&whole(a), &whole(b), 4))
+}
+
+fn stems(text: &str) -> BTreeSet<String> {
+    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2 && !listed(FILLER, word));
+    words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::domain::finding::{Category, Severity};
+
+    fn finding(skill: &str, line: u32, severity: Severity, title: &str) -> Finding {
+        Finding {
+            id: String::new(),
+            path: "a.py".into(),
+            line,
+            end_line: line,
+            severity,
+            category: Category::Security,
+            skill: skill.into(),
+            rule: None,
+            version: None,
+            title: title.into(),
+            detail: "Change it before merging.".into(),
+            suggestion: None,
+            evidence: "rows = db.run(text + name)".into(),
+            verified: None,
+        }
+    }
+
+    fn count(first: &str, second: &str) -> usize {
+        merge(vec![finding("a", 1, Severity::Low, first), finding("b", 1, Severity::High, second)]).len()
+    }
+
+    #[test]
+    fn one_fault_in_other_words_is_one_finding() {
+        assert_eq!(count("SQL injection through `name`", "Query built by string concatenation"), 1);
+        assert_eq!(count("N+1 queries", "A database call for each order"), 1);
+        assert_eq!(count("Cursor is never closed", "Leaked cursor: not closed on errors"), 1);
+    }
+
+    #[test]
+    fn different_faults_on_one_line_stay_apart() {
+        assert_eq!(count("SQL injection through `name`", "SQL query inside a loop"), 2);
+        assert_eq!(count("SQL injection through `name`", "`rows` is a misleading name"), 2);
+        assert_eq!(count("`rows` is never closed", "`rows` holds the whole table"), 2);
+    }
+
+    #[test]
+    fn the_same_fault_on_two_lines_is_two_findings() {
+        assert_eq!(merge([1, 2].map(|line| finding("a", line, Severity::Low, "SQL injection")).into()).len(), 2);
+    }
+
+    #[test]
+    fn a_rule_speaks_for_the_fault_at_the_highest_severity() {
+        let rule = Finding { rule: Some("r".into()), ..finding("a", 1, Severity::High, "Hard-coded password") };
+        let merged = merge(vec![finding("a", 1, Severity::Critical, "Password committed to source"), rule.clone()]);
+        assert_eq!(merged, [Finding { severity: Severity::Critical, ..rule }]);
+    }
+}

@@ -1,0 +1,92 @@
+//! A private, durable Postgres in the data folder, for when no `DATABASE_URL` is set.
+
+mod cluster;
+mod programs;
+
+use std::{fs::File, path::Path, time::Duration};
+
+use anyhow::{Context, anyhow, bail};
+use cluster::Cluster;
+use nix::{
+    sys::signal::{SIGINT, kill},
+    unistd::Pid,
+};
+use sqlx::{ConnectOptions, postgres::PgConnectOptions};
+use tokio::{process::Child, task::JoinHandle, time::Instant};
+use tokio_util::sync::CancellationToken;
+
+/// For an earlier server to finish shutting down. Recovery, once begun, may take as long as it needs.
+const HANDOVER: Duration = Duration::from_secs(20);
+
+pub struct PrivatePostgres {
+    pub options: PgConnectOptions,
+    stop: CancellationToken,
+    supervisor: JoinHandle<()>,
+    _only_user: File,
+}
+
+impl PrivatePostgres {
+    pub async fn start(data_dir: &Path) -> anyhow::Result<Self> {
+        let unusable = || format!("TERCET_DATA_DIR: cannot use {}", data_dir.display());
+        let lock = std::fs::create_dir_all(data_dir).and_then(|()| File::create(data_dir.join("tercet.lock")));
+        let lock = lock.with_context(unusable)?;
+        let in_use = |_| anyhow!("another tercet is using it; stop that one, or give both one DATABASE_URL");
+        lock.try_lock().map_err(in_use).with_context(unusable)?;
+
+        let cluster = Cluster::open(data_dir.join("postgres"))?;
+        cluster.create_if_missing().await.with_context(unusable)?;
+        // A server that answers here, while we hold the lock, was left behind by a tercet that was killed.
+        if let (Ok(_), Some(id)) = (cluster.connect_options().connect().await, cluster.server_id()) {
+            kill(Pid::from_raw(id), SIGINT)?;
+        }
+        let server = launch(&cluster).await?;
+        tracing::info!(folder = %cluster.folder.display(), "started a private Postgres");
+        let (options, stop) = (cluster.connect_options(), CancellationToken::new());
+        Ok(Self { options, supervisor: tokio::spawn(supervise(cluster, server, stop.clone())), stop, _only_user: lock })
+    }
+
+    pub async fn stop(self) {
+        self.stop.cancel();
+        let _ = self.supervisor.await;
+    }
+}
+
+async fn launch(cluster: &Cluster) -> anyhow::Result<Child> {
+    let deadline = Instant::now() + HANDOVER;
+    loop {
+        cluster.forget_dead_server();
+        let mut server = cluster.spawn()?;
+        while server.try_wait()?.is_none() {
+            if cluster.connect_options().connect().await.is_ok()
+                && cluster.server_id() == server.id().map(|id| id as i32)
+            {
+                return Ok(server);
+            }
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+        let log = std::fs::read_to_string(cluster.log_path()).unwrap_or_default();
+        let cause = log.lines().rfind(|line| line.contains("FATAL") || line.contains("PANIC")).unwrap_or_default();
+        let earlier_one_lingers = cause.contains("already exists") || cause.contains("still in use");
+        if !earlier_one_lingers || Instant::now() > deadline {
+            bail!("the private Postgres did not start; see {}: {cause}", cluster.log_path().display());
+        }
+        tokio::time::sleep(Duration::from_millis(200)).await;
+    }
+}
+
+/// Restarts the server whenever it ends, until `stop`.
+async fn supervise(cluster: Cluster, mut server: Child, stop: CancellationToken) {
+    while stop.run_until_cancelled(server.wait()).await.is_some() {
+        tracing::error!("the private Postgres stopped; starting it again");
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        match launch(&cluster).await {
+            Ok(restarted) => server = restarted,
+            Err(error) => tracing::error!(%error),
+        }
+    }
+    if let Some(id) = server.id() {
+        // Postgres's "fast" shutdown: it ends sessions and writes a checkpoint.
+        let _ = kill(Pid::from_raw(id as i32), SIGINT);
+        let _ = server.wait().await;
+    }
+}

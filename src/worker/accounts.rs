@@ -1,0 +1,91 @@
+//! The result cache and the daily budgets that the service gives a review.
+
+use std::collections::HashMap;
+
+use async_trait::async_trait;
+use serde_json::Value;
+use sqlx::PgPool;
+
+use crate::{
+    agent::{Grant, Ledger, Shortfall},
+    config::DailyTokens,
+    domain::pull::Repo,
+    forge::User,
+    review::ResultCache,
+    store::{results, spending},
+};
+
+pub struct StoredResults<'a> {
+    pub pool: &'a PgPool,
+    pub repo: &'a Repo,
+    /// When `/review` asked for a fresh look. Results from after that still count, so a retry redoes only what failed.
+    pub not_before: f64,
+}
+
+#[async_trait]
+impl ResultCache for StoredResults<'_> {
+    async fn get(&self, keys: &[String]) -> HashMap<String, Value> {
+        let found = results::get(self.pool, self.repo, keys, self.not_before).await;
+        found.inspect_err(|error| tracing::warn!(%error, "cannot read kept results")).unwrap_or_default()
+    }
+
+    async fn put(&self, kept: Vec<(String, Value)>) {
+        if let Err(error) = results::put(self.pool, self.repo, kept).await {
+            tracing::warn!(%error, "cannot keep a result");
+        }
+    }
+}
+
+pub struct DailyLedger {
+    pool: PgPool,
+    /// Fixed at the start, so that what is returned after midnight goes to the day that gave it.
+    day: i32,
+    scopes: Vec<Scope>,
+}
+
+struct Scope {
+    key: String,
+    limit: u64,
+    whose: &'static str,
+}
+
+impl DailyLedger {
+    pub fn new(pool: &PgPool, limits: DailyTokens, repo: &Repo, outside_author: Option<&User>) -> Self {
+        let mut scopes = vec![
+            Scope { key: "all".into(), limit: limits.total, whose: "today" },
+            Scope { key: format!("repository {repo}"), limit: limits.repository, whose: "this repository today" },
+        ];
+        scopes.extend(outside_author.map(|author| Scope {
+            key: format!("author {}:{}", repo.forge, author.id),
+            limit: limits.outside_author,
+            whose: "this author today",
+        }));
+        Self { pool: pool.clone(), day: (chrono::Utc::now().timestamp() / 86_400) as i32, scopes }
+    }
+
+    async fn add(&self, tokens: i64) -> Option<HashMap<String, i64>> {
+        let keys: Vec<_> = self.scopes.iter().map(|scope| scope.key.as_str()).collect();
+        let totals = spending::add(&self.pool, self.day, &keys, tokens).await;
+        Some(totals.inspect_err(|error| tracing::warn!(%error, "cannot count tokens")).ok()?.into_iter().collect())
+    }
+}
+
+#[async_trait]
+impl Ledger for DailyLedger {
+    /// It adds first and gives back any excess, so reviews on several replicas cannot together pass a limit.
+    async fn draw(&self, tokens: u64) -> Grant {
+        let Some(totals) = self.add(tokens as i64).await else { return Grant { tokens: 0, shortfall: None } };
+        let excess = |scope: &Scope| (totals[&scope.key] - scope.limit as i64).clamp(0, tokens as i64);
+        match self.scopes.iter().max_by_key(|scope| excess(scope)).filter(|scope| excess(scope) > 0) {
+            None => Grant { tokens, shortfall: None },
+            Some(scope) => {
+                self.add(-excess(scope)).await;
+                Grant { tokens: tokens - excess(scope) as u64, shortfall: Some(Shortfall::Spent(scope.whose)) }
+            }
+        }
+    }
+
+    async fn settle(&self, drawn: u64, spent: u64) {
+        self.add(spent as i64 - drawn as i64).await;
+    }
+}

@@ -1,0 +1,102 @@
+//! What the service does with a job.
+
+mod accounts;
+mod command;
+mod job;
+mod review;
+
+use std::{sync::Arc, time::Duration};
+
+use async_trait::async_trait;
+pub use job::Job;
+use sqlx::PgPool;
+use tracing::Instrument;
+
+use crate::{
+    config::ServiceSettings,
+    domain::pull::PullRef,
+    forge::{Forge, ForgeError, Forges},
+    publish::{PublishError, Publisher, summary},
+    queue::{Claim, ClaimError, Handler, Outcome, Wakeups},
+    review::Reviewer,
+};
+
+pub struct Worker {
+    pub pool: PgPool,
+    pub wakeups: Arc<Wakeups>,
+    pub forges: Forges,
+    pub reviewer: Reviewer,
+    pub settings: ServiceSettings,
+}
+
+type Result<T> = std::result::Result<T, PublishError>;
+
+impl From<sqlx::Error> for PublishError {
+    fn from(error: sqlx::Error) -> Self {
+        Self::Claim(error.into())
+    }
+}
+
+#[async_trait]
+impl Handler for Worker {
+    async fn run(&self, claim: &Claim) -> Outcome {
+        let (job, forge) = match self.open(claim) {
+            Ok(opened) => opened,
+            Err(cause) => return Outcome::Failed { cause, lasting: false },
+        };
+        let work = async {
+            match &job {
+                Job::Review { pull, .. } => self.review(claim, forge, pull).await,
+                Job::Command { request, delivery } => self.obey(claim, &**forge, request, delivery).await,
+            }
+        };
+        let failed = |error: &dyn std::fmt::Display, lasting| Outcome::Failed {
+            cause: self.reviewer.masker.mask(&error.to_string()),
+            lasting,
+        };
+        let span = tracing::info_span!(
+            "work",
+            repository = job.pull().repo.name(),
+            pull = job.pull().number,
+            delivery = job.delivery()
+        );
+        match work.instrument(span).await {
+            Ok(outcome) => outcome,
+            Err(PublishError::Forge(ForgeError::Limited(wait))) => Outcome::Later(wait),
+            Err(PublishError::Forge(error)) => failed(&error, !error.may_pass()),
+            Err(PublishError::Claim(ClaimError::Interrupted | ClaimError::Lost)) => Outcome::Later(Duration::ZERO),
+            Err(PublishError::Claim(error)) => failed(&error, false),
+        }
+    }
+
+    async fn give_up(&self, claim: &Claim, cause: &str) {
+        if let Ok((Job::Review { pull, .. }, forge)) = self.open(claim) {
+            metrics::counter!("tercet_reviews_total", "outcome" => "failed").increment(1);
+            if let Err(error) = say_failure(claim, &**forge, &pull, cause).await {
+                tracing::warn!(%error, "could not say on the pull request that its review failed");
+            }
+        }
+    }
+}
+
+impl Worker {
+    fn open(&self, claim: &Claim) -> std::result::Result<(Job, &Arc<dyn Forge>), String> {
+        let job: Job =
+            serde_json::from_value(claim.payload.clone()).map_err(|e| format!("the job is unreadable: {e}"))?;
+        let kind = job.pull().repo.forge;
+        let forge = self.forges.get(&kind).ok_or(format!("{} is not set on this worker", kind.variable("TOKEN")))?;
+        Ok((job, forge))
+    }
+}
+
+async fn say_failure(claim: &Claim, forge: &dyn Forge, pull: &PullRef, cause: &str) -> Result<()> {
+    let publisher = Publisher { forge, pull, claim: Some(claim) };
+    let found = publisher.summaries().await?;
+    let body = summary::render_failure(&format!("Cause: {cause}."), found.first().map(|comment| comment.body.as_str()));
+    publisher.post(found, &body, false).await.map(drop)
+}
+
+/// Runs `work` until the job is told to stop.
+async fn unless_stopped<T>(claim: &Claim, work: impl Future<Output = Result<T>>) -> Result<T> {
+    claim.stop.run_until_cancelled(work).await.unwrap_or(Err(ClaimError::Interrupted.into()))
+}

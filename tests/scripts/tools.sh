@@ -1,0 +1,96 @@
+#!/usr/bin/env bash
+# Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples.
+# Each ends up in .tools/, as a link if it was installed already.
+set -euo pipefail
+
+tools=$(cd "$(dirname "$0")/../.." && pwd)/.tools
+gitea_version=1.25.5
+mkdir -p "$tools/bin"
+
+has() { command -v "$1" >/dev/null; }
+conda=$(command -v micromamba || command -v mamba || command -v conda || true)
+
+from_conda() { "$conda" create --quiet --yes --prefix "$tools/$1" --override-channels --channel conda-forge "$2" >&2; }
+
+# from_system APT DNF BREW
+from_system() {
+    local as_root=(env)
+    [ "$(id -u)" = 0 ] || as_root=(sudo env)
+    if has apt-get; then
+        "${as_root[@]}" apt-get update -qq
+        "${as_root[@]}" DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$1"
+    elif has dnf; then
+        "${as_root[@]}" dnf install -y "$2"
+    elif has brew; then
+        brew install "$3"
+    else
+        echo "error: cannot install $1; install it, or micromamba, and run this again" >&2
+        exit 1
+    fi >&2
+}
+
+# program NAME CONDA APT DNF BREW
+program() {
+    if has "$1"; then
+        ln -sf "$(command -v "$1")" "$tools/bin/$1"
+    elif [ -n "$conda" ]; then
+        from_conda "$1" "$2"
+        ln -sf "$tools/$1/bin/$1" "$tools/bin/$1"
+    else
+        from_system "$3" "$4" "$5"
+        ln -sf "$(command -v "$1")" "$tools/bin/$1"
+    fi
+}
+
+installed_initdb() {
+    local candidate
+    for candidate in "$(command -v initdb)" /usr/lib/postgresql/*/bin/initdb /opt/homebrew/opt/postgresql*/bin/initdb; do
+        if [ -x "$candidate" ]; then echo "$candidate" && return; fi
+    done
+    return 1
+}
+
+get_postgres() {
+    local initdb
+    # Root runs Postgres as another account, which may not be able to read this checkout.
+    if ! initdb=$(installed_initdb) && [ -n "$conda" ] && [ "$(id -u)" != 0 ]; then
+        from_conda postgres postgresql
+        initdb=$tools/postgres/bin/initdb
+    elif [ -z "$initdb" ]; then
+        from_system postgresql postgresql-server postgresql@17
+        initdb=$(installed_initdb)
+    fi
+    dirname "$initdb" >"$tools/postgres-bin"
+}
+
+get_gitea() {
+    if has gitea || [ -n "$conda" ] || has brew; then
+        program gitea "gitea=$gitea_version" gitea gitea gitea
+        return
+    fi
+    local file
+    file=gitea-$gitea_version-linux-$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
+    (
+        cd "$tools"
+        curl -fsSL --remote-name-all "https://dl.gitea.com/gitea/$gitea_version/$file"{,.sha256}
+        sha256sum --check --quiet "$file.sha256"
+        chmod +x "$file"
+        mv "$file" bin/gitea
+    )
+}
+
+get_webhook_examples() {
+    has npm || from_system npm npm node
+    npm install --silent --no-save --no-audit --ignore-scripts --prefix "$tools" @octokit/webhooks-examples@7.6.1
+}
+
+for tool in "$@"; do
+    case $tool in
+    postgres) [ -x "$(cat "$tools/postgres-bin" 2>/dev/null)/initdb" ] || get_postgres ;;
+    gitea) [ -x "$tools/bin/gitea" ] || get_gitea ;;
+    promtool) [ -x "$tools/bin/promtool" ] || program promtool prometheus prometheus golang-github-prometheus prometheus ;;
+    shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
+    webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] || get_webhook_examples ;;
+    *) echo "error: $tool is not one of this script's tools" >&2 && exit 2 ;;
+    esac
+done
