@@ -5,6 +5,7 @@ mod checks;
 pub mod cli;
 pub mod config;
 pub mod domain;
+mod eval;
 pub mod forge;
 mod http;
 mod model;

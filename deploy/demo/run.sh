@@ -36,7 +36,8 @@ token_of() { api "$1" POST "/users/$1/tokens" '{"name": "demo", "scopes": ["all"
 commit_and_push() {
     git add --all
     git -c user.name=Demo -c user.email=demo@example.invalid -c commit.gpgsign=false commit --quiet --message "$2"
-    git push --quiet "http://owner:$GITEA_PASSWORD@127.0.0.1:$gitea_port/owner/shop.git" "HEAD:refs/heads/$1"
+    git push --quiet "http://owner:$GITEA_PASSWORD@127.0.0.1:$gitea_port/owner/shop.git" "HEAD:refs/heads/$1" 2>&1 |
+        sed '/^remote:/d'
 }
 
 has_review() { api owner GET /repos/owner/shop/issues/1/comments | grep -q tercet:summary; }

@@ -1,5 +1,6 @@
 //! Arguments and wiring, one file for each command.
 
+mod eval;
 mod install;
 mod progress;
 mod pull_url;
@@ -39,6 +40,8 @@ enum Command {
     /// List, check or start skills
     #[command(subcommand)]
     Skills(skills::Command),
+    /// Score models and skills on labelled cases
+    Eval(eval::Arguments),
 }
 
 const COULD_NOT_RUN: u8 = 2;
@@ -55,7 +58,12 @@ pub fn main() -> ExitCode {
 fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
     let is_service = matches!(command, Command::Serve(_));
     let is_operators = is_service || matches!(command, Command::Install(_) | Command::Uninstall(_));
-    let settings = Settings::read(&Sources::of_process(is_operators)?)?;
+    let mut sources = Sources::of_process(is_operators)?;
+    if let Command::Eval(arguments) = &command {
+        // So that TERCET_MODEL_URL and its companions apply to the first model named, if none is set.
+        arguments.model.first().inspect(|label| sources.set_default("TERCET_MODEL", label));
+    }
+    let settings = Settings::read(&sources)?;
     *masker = settings.masker.clone();
     telemetry::start_logs(&settings.log, masker, is_service)?;
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -71,6 +79,7 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
             Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Skills(command) => skills::run(command, &settings).await,
+            Command::Eval(arguments) => eval::run(arguments, &settings, &sources).await,
         }
     })
 }

@@ -111,10 +111,10 @@ impl ServiceSettings {
             listen: address("TERCET_LISTEN", ([0, 0, 0, 0], 8080))?,
             admin_listen: address("TERCET_ADMIN_LISTEN", ([127, 0, 0, 1], 9090))?,
             repositories: sources.read("TERCET_REPOSITORIES", Globs::of_repositories)?,
-            workers: sources.count("TERCET_WORKERS", 16)?,
-            job_attempts: sources.count("TERCET_JOB_ATTEMPTS", 16)?,
+            workers: sources.count("TERCET_WORKERS")?.unwrap_or(16),
+            job_attempts: sources.count("TERCET_JOB_ATTEMPTS")?.unwrap_or(16),
             drain: sources.duration("TERCET_DRAIN_TIMEOUT", Duration::from_secs(20))?,
-            commands_per_hour: sources.count("TERCET_COMMANDS_PER_HOUR", 10)?,
+            commands_per_hour: sources.count("TERCET_COMMANDS_PER_HOUR")?.unwrap_or(10),
             daily_tokens: DailyTokens {
                 outside_author: tokens(sources, "TERCET_BUDGET_AUTHOR", 2_000_000)?,
                 repository: tokens(sources, "TERCET_BUDGET_REPOSITORY", 10_000_000)?,
@@ -135,7 +135,7 @@ impl ReviewSettings {
         Ok(Self {
             models: ModelsSettings::read(sources)?,
             agent_timeout: sources.duration("TERCET_AGENT_TIMEOUT", Duration::from_secs(300))?,
-            agent_steps: sources.count("TERCET_AGENT_STEPS", 12)?,
+            agent_steps: sources.count("TERCET_AGENT_STEPS")?.unwrap_or(12),
             verify: sources.switch("TERCET_VERIFY", true)?,
             skills_dir: sources.read("TERCET_SKILLS_DIR", folder)?,
             tools: sources.text("TERCET_TOOLS").map(names),

@@ -75,40 +75,80 @@ impl ModelsSettings {
         let (fallback, verifier) = (other("TERCET_FALLBACK_MODEL")?, other("TERCET_VERIFY_MODEL")?);
         Ok(main.map(|main| Self { main, fallback, verifier, by_skill }))
     }
+
+    /// The model `label` for every purpose, to be scored. It shares `TERCET_MODEL`'s endpoint if they share a provider.
+    pub fn only(label: &str, sources: &Sources) -> Result<Self> {
+        let usual = ModelSettings::read(sources, "TERCET_MODEL", None)?;
+        let main = ModelSettings::labelled(sources, "--model", label, Tuning::default(), usual.as_ref())?;
+        let params = usual.filter(|usual| usual.label == main.label).map(|usual| usual.params).unwrap_or_default();
+        Ok(Self { main: ModelSettings { params, ..main }, fallback: None, verifier: None, by_skill: BTreeMap::new() })
+    }
+}
+
+/// The variables that go with a model's own: `_URL`, `_KEY` and so on.
+#[derive(Default)]
+struct Tuning {
+    url: Option<String>,
+    key: Option<SecretString>,
+    context_tokens: Option<usize>,
+    concurrency: Option<usize>,
+    params: Option<Map<String, Value>>,
+}
+
+impl Tuning {
+    fn read(sources: &Sources, variable: &str) -> Result<Self> {
+        let with = |suffix| format!("{variable}_{suffix}");
+        let context = |value: &str| {
+            let tokens = value.parse().ok().filter(|tokens| (SMALLEST_CONTEXT..1 << 30).contains(tokens));
+            tokens.ok_or(format!("`{value}` is not a number of tokens; a review needs at least {SMALLEST_CONTEXT}"))
+        };
+        let params = |value: &str| {
+            serde_json::from_str(value).or(Err(r#"write a JSON object, such as {"temperature": 0}"#.into()))
+        };
+        Ok(Self {
+            url: sources.url(&with("URL"))?,
+            key: sources.secret(&with("KEY"))?,
+            context_tokens: sources.read(&with("CONTEXT"), context)?,
+            concurrency: sources.count(&with("CONCURRENCY"))?,
+            params: sources.read(&with("PARAMS"), params)?,
+        })
+    }
 }
 
 impl ModelSettings {
-    /// Reads `variable` and its companions. A model on `main`'s provider, with no URL of its own, shares its endpoint.
     fn read(sources: &Sources, variable: &str, main: Option<&Self>) -> Result<Option<Self>> {
-        let with = |suffix| format!("{variable}_{suffix}");
-        let (url, key) = (sources.url(&with("URL"))?, sources.secret(&with("KEY"))?);
-        let (context, concurrency) = (sources.count(&with("CONTEXT"), 0)?, sources.count(&with("CONCURRENCY"), 0)?);
-        let params = sources.read(&with("PARAMS"), |value| {
-            serde_json::from_str(value).map_err(|_| r#"write a JSON object, such as {"temperature": 0}"#.to_owned())
-        })?;
+        let tuning = Tuning::read(sources, variable)?;
         // Parameters alone tune the main model for one use.
-        let inherited = main.filter(|_| params.is_some()).map(|main| main.label.clone());
-        let Some(label) = sources.text(variable).or(inherited) else { return Ok(None) };
-        let (defaults, name) = split_label(&label).ok_or_else(|| {
+        let inherited = main.filter(|_| tuning.params.is_some()).map(|main| main.label.clone());
+        sources
+            .text(variable)
+            .or(inherited)
+            .map(|label| Self::labelled(sources, variable, &label, tuning, main))
+            .transpose()
+    }
+
+    /// A model on `main`'s provider, with no URL of its own, shares `main`'s endpoint and key.
+    fn labelled(sources: &Sources, variable: &str, label: &str, tuning: Tuning, main: Option<&Self>) -> Result<Self> {
+        let (defaults, name) = split_label(label).ok_or_else(|| {
             let form = "PROVIDER/NAME, where PROVIDER is anthropic, openai (any compatible server), gemini or ollama";
             SettingError::new(variable, format!("`{label}` is not {form}"))
         })?;
         let provider = defaults.provider;
-        let shared = main.filter(|main| main.provider == provider && url.is_none());
-        let url = url.map(|url| with_api_root(&url, defaults.url)).or(shared.map(|main| main.url.clone()));
+        let shared = main.filter(|main| main.provider == provider && tuning.url.is_none());
+        let url = tuning.url.map(|url| with_api_root(&url, defaults.url)).or(shared.map(|main| main.url.clone()));
         let url = url.unwrap_or(defaults.url.into());
-        let key = match key.or(shared.and_then(|main| main.key.clone())) {
+        let key = match tuning.key.or(shared.and_then(|main| main.key.clone())) {
             None => sources.secret(defaults.key_variable)?,
             key => key,
         };
         if key.is_none() && url == defaults.url && provider != Provider::Ollama {
-            return Err(SettingError::new(with("KEY"), format!("not set; set it or {}", defaults.key_variable)));
-        }
-        if (1..SMALLEST_CONTEXT).contains(&context) {
-            return Err(SettingError::new(
-                with("CONTEXT"),
-                format!("a review needs at least {SMALLEST_CONTEXT} tokens"),
-            ));
+            return Err(match variable.starts_with("TERCET_") {
+                true => SettingError::new(
+                    format!("{variable}_KEY"),
+                    format!("not set; set it or {}", defaults.key_variable),
+                ),
+                false => SettingError::new(defaults.key_variable, format!("not set, and {label} needs it")),
+            });
         }
         // Ollama serves 4,096 tokens unless told otherwise, and drops the rest of a prompt without a word.
         let (usual_context, usual_concurrency) = match shared {
@@ -116,16 +156,16 @@ impl ModelSettings {
             None if provider == Provider::Ollama => (SMALLEST_CONTEXT, 1),
             None => (128_000, 64),
         };
-        Ok(Some(Self {
+        Ok(Self {
             provider,
             label: format!("{}/{name}", defaults.name),
             name: name.to_owned(),
             url,
             key,
-            context_tokens: if context == 0 { usual_context } else { context },
-            concurrency: if concurrency == 0 { usual_concurrency } else { concurrency },
-            params: params.unwrap_or_default(),
-        }))
+            context_tokens: tuning.context_tokens.unwrap_or(usual_context),
+            concurrency: tuning.concurrency.unwrap_or(usual_concurrency),
+            params: tuning.params.unwrap_or_default(),
+        })
     }
 }
 

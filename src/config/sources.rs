@@ -72,6 +72,10 @@ impl Sources {
         Ok(())
     }
 
+    pub fn set_default(&mut self, variable: &str, value: &str) {
+        self.file.entry(variable.to_owned()).or_insert(value.to_owned());
+    }
+
     /// An empty value counts as unset, since that is how Compose and systemd pass one on.
     pub fn text(&self, variable: &str) -> Option<String> {
         self.asked.borrow_mut().insert(variable.to_owned());
@@ -89,9 +93,9 @@ impl Sources {
         self.read(variable, |value| value.parse().map_err(|_| format!("`{value}` is not {expected}")))
     }
 
-    pub fn count(&self, variable: &str, default: usize) -> Result<usize> {
+    pub fn count(&self, variable: &str) -> Result<Option<usize>> {
         let count = self.parsed::<std::num::NonZeroU32>(variable, "a whole number of at least 1")?;
-        Ok(count.map_or(default, |count| count.get() as usize))
+        Ok(count.map(|count| count.get() as usize))
     }
 
     pub fn duration(&self, variable: &str, default: Duration) -> Result<Duration> {

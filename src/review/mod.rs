@@ -29,7 +29,7 @@ use crate::{
     checks::credentials,
     config::ReviewSettings,
     domain::{
-        diff::{FileDiff, Status},
+        diff::FileDiff,
         finding::{self, Dismissal, Finding},
         report::{AgentReport, Report},
         secrets::Masker,
@@ -38,7 +38,7 @@ use crate::{
     model::Models,
     skills::{Registry, Skill},
     source::{Change, SourceError},
-    tools::Gateway,
+    tools::{Gateway, NeverSend},
 };
 
 /// What a caller supplies for one review.
@@ -115,7 +115,8 @@ impl Reviewer {
             Report { commit: change.commit.clone(), gaps: change.gaps.clone(), model, ..Report::default() };
         match &self.models {
             Some(models) => {
-                let (never_send, granted) = (&self.settings.never_send, self.settings.tools.as_deref());
+                let (never_send, granted) =
+                    (NeverSend::new(&self.settings.never_send, &change.diff), self.settings.tools.as_deref());
                 let gateway = Gateway { files: change.head.clone(), never_send, masker: &masker, granted };
                 let memory = memory::Memory(options.cache);
                 let session = Session { settings: &self.settings, models, change: &change, options, gateway, memory };
@@ -137,11 +138,7 @@ impl Reviewer {
         report: &mut Report,
     ) {
         let all = &session.change.diff.files;
-        let kept_back = |file: &FileDiff| {
-            let never_send = session.gateway.never_send;
-            never_send.matches(&file.path) || matches!(&file.status, Status::Moved { from } if never_send.matches(from))
-        };
-        leave_out(all, left_out, LeftOut::NeverSend, kept_back);
+        leave_out(all, left_out, LeftOut::NeverSend, |file| session.gateway.never_send.matches(&file.path));
         let paths: Vec<_> = remaining(all, left_out).iter().map(|file| file.path.as_str()).collect();
         let registry = self.registry(session.change, report).await;
         let skills = choose::choose(session, &registry, &paths, report).await;

@@ -2,12 +2,18 @@
 
 mod builtin;
 
-use std::sync::Arc;
+use std::{collections::HashSet, sync::Arc};
 
 pub use builtin::Builtin;
 
 use crate::{
-    domain::{paths::Globs, report::ToolRecord, secrets::Masker, text},
+    domain::{
+        diff::{Diff, FileDiff, Status},
+        paths::Globs,
+        report::ToolRecord,
+        secrets::Masker,
+        text,
+    },
     model::{Call, ToolSpec},
     skills::Skill,
     source::Files,
@@ -19,10 +25,28 @@ const MAX_OUTPUT_BYTES: usize = 16_000;
 pub struct Gateway<'a> {
     /// At the reviewed commit. `None` for a saved diff.
     pub files: Option<Arc<Files>>,
-    pub never_send: &'a Globs,
+    pub never_send: NeverSend<'a>,
     pub masker: &'a Masker,
     /// The operator's grant. `None` is every tool.
     pub granted: Option<&'a [String]>,
+}
+
+/// The files that the operator keeps from the model.
+pub struct NeverSend<'a> {
+    globs: &'a Globs,
+    /// Where this change has moved or copied one of them to.
+    moved: HashSet<&'a str>,
+}
+
+impl<'a> NeverSend<'a> {
+    pub fn new(globs: &'a Globs, diff: &'a Diff) -> Self {
+        let was_kept = |file: &&FileDiff| matches!(&file.status, Status::Moved { from } if globs.matches(from));
+        Self { globs, moved: diff.files.iter().filter(was_kept).map(|file| file.path.as_str()).collect() }
+    }
+
+    pub fn matches(&self, path: &str) -> bool {
+        self.globs.matches(path) || self.moved.contains(path)
+    }
 }
 
 /// One sub-agent's share of the gateway.

@@ -79,6 +79,22 @@ get_gitea() {
     )
 }
 
+# Debian's package would also start a server, so only this program is taken out of it.
+get_promtool() {
+    if ! has promtool && has apt-get; then
+        local package=prometheus
+        [ "$(id -u)" != 0 ] || apt-get update -qq
+        if apt-cache show promtool 2>/dev/null | grep -q '^Package: promtool'; then package=promtool; fi
+        (cd "$tools" && apt-get download -qq -o APT::Sandbox::User=root "$package")
+        dpkg-deb --fsys-tarfile "$tools/$package"_*.deb | tar -xO ./usr/bin/promtool >"$tools/promtool"
+        install "$tools/promtool" "$tools/bin/promtool"
+        rm "$tools/$package"_*.deb "$tools/promtool"
+    else
+        has promtool || from_system prometheus golang-github-prometheus prometheus
+        ln -sf "$(command -v promtool)" "$tools/bin/promtool"
+    fi
+}
+
 get_webhook_examples() {
     has npm || from_system npm npm node
     npm install --silent --no-save --no-audit --ignore-scripts --prefix "$tools" @octokit/webhooks-examples@7.6.1
@@ -88,7 +104,7 @@ for tool in "$@"; do
     case $tool in
     postgres) [ -x "$(cat "$tools/postgres-bin" 2>/dev/null)/initdb" ] || get_postgres ;;
     gitea) [ -x "$tools/bin/gitea" ] || get_gitea ;;
-    promtool) [ -x "$tools/bin/promtool" ] || program promtool prometheus prometheus golang-github-prometheus prometheus ;;
+    promtool) [ -x "$tools/bin/promtool" ] || get_promtool ;;
     shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
     webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] || get_webhook_examples ;;
     *) echo "error: $tool is not one of this script's tools" >&2 && exit 2 ;;

@@ -89,7 +89,10 @@ fn git_section(section: &str) -> Result<FileDiff, String> {
     // Only this line names both sides of a new or deleted file, and so shows whether there is a prefix.
     let named = first_patch(header).ok();
     let file = file_diff(&patch, named.as_ref().map_or(patch.operation(), FilePatch::operation))?;
-    if section.matches("\n@@").count() != file.hunks.len() {
+    // The parser stops where a hunk's header says, and would pass over the rest.
+    let body = section.split_once("\n@@").map_or("", |(_, body)| body);
+    let added = file.lines().filter(|line| line.kind == LineKind::Added).count();
+    if section.matches("\n@@").count() != file.hunks.len() || body.matches("\n+").count() != added {
         return Err("a hunk is longer than its header says".into());
     }
     if file.hunks.is_empty() && file.content == Content::Text && promises_hunks(section, &file.status) {

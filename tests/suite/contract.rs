@@ -1,0 +1,116 @@
+//! What every forge must do, run against each.
+
+use std::sync::Arc;
+
+use tercet::{
+    config::{Settings, Sources},
+    domain::{
+        diff::{Content, Status},
+        pull::{PullRef, Repo as RepoName},
+    },
+    forge::{self, Access, Forge, ForgeError},
+    publish::Publisher,
+};
+
+use crate::support::{gitea::Gitea, github::GitHub, repo::Repo, service::Variables};
+
+const BEFORE: [(&str, &str); 4] = [
+    ("old name.py", "a = 1\nb = 2\n"),
+    ("gone.py", "x\n"),
+    ("lib/é#1.py", "one\n"),
+    (".gitattributes", "lib/** export-ignore\n"),
+];
+
+fn make_the_change(repo: &Repo, branch: &str) {
+    repo.switch(branch);
+    repo.git(&["mv", "old name.py", "new name.py"]);
+    repo.git(&["rm", "--quiet", "gone.py"]);
+    repo.write("lib/é#1.py", "one\ntwo\n");
+    repo.write("logo.png", [0, 1]);
+    std::os::unix::fs::symlink("new name.py", repo.path().join("link")).unwrap();
+}
+
+#[tokio::test]
+async fn github_keeps_the_contract() {
+    let github = GitHub::new(&BEFORE).await;
+    make_the_change(&github.repo, "change-1");
+    github.open(&[]);
+    keeps_the_contract(github.variables(), "github:acme/shop", &github.repo).await;
+}
+
+#[tokio::test]
+async fn gitea_keeps_the_contract() {
+    let gitea = Gitea::new(&BEFORE).await;
+    make_the_change(&gitea.repo, "change");
+    gitea.push(&[]).await;
+    gitea.open("Change").await;
+    keeps_the_contract(gitea.variables("owner").await, &format!("gitea:{}", gitea.name), &gitea.repo).await;
+}
+
+async fn keeps_the_contract(variables: Variables, name: &str, repo: &Repo) {
+    let mut settings = Settings::read(&Sources::from_variables(variables)).unwrap().forges.remove(0);
+    settings.pacing = tercet::config::Pacing::Off;
+    let (forge, which) = (forge::connect(&settings).unwrap(), PullRef { repo: name.parse().unwrap(), number: 1 });
+    gives_the_change_and_its_files(&forge, &which, &repo.git(&["rev-parse", "HEAD"])).await;
+    keeps_one_comment(&*forge, &which).await;
+    keeps_one_hook(&*forge, &which.repo).await;
+    assert!(matches!(forge.pull(&PullRef { number: 99, ..which.clone() }).await, Err(ForgeError::NotFound(_))));
+    settings.token = Some("expired".into());
+    assert!(matches!(forge::connect(&settings).unwrap().me().await, Err(ForgeError::BadToken)));
+}
+
+async fn gives_the_change_and_its_files(forge: &Arc<dyn Forge>, which: &PullRef, head: &str) {
+    let pull = forge::settled_pull(&**forge, which).await.unwrap();
+    assert!(pull.is_open() && !pull.draft && !pull.may_be_an_outsiders());
+    let change = forge::fetch_change(forge, which, &pull, true).await.unwrap();
+    assert_eq!((change.commit.as_deref(), change.gaps.len()), (Some(head), 0));
+    assert_eq!(
+        Vec::from_iter(change.diff.files.iter().map(|file| (file.path.as_str(), file.status.clone(), file.content))),
+        [
+            ("gone.py", Status::Deleted, Content::Text),
+            ("lib/é#1.py", Status::Modified, Content::Text),
+            ("link", Status::Added, Content::Text),
+            ("logo.png", Status::Added, Content::Binary),
+            ("new name.py", Status::Moved { from: "old name.py".into() }, Content::Text),
+        ]
+    );
+    let (files, policy) = (change.head.unwrap(), change.policy.unwrap());
+    assert_eq!(policy.read("lib/é#1.py").await.unwrap().as_deref(), Some("one\n"));
+    let all = files.list("").await.unwrap().files;
+    let archived = files.texts(&all, 0).await;
+    assert_eq!((archived.len(), archived["new name.py"].as_deref()), (3, Some("a = 1\nb = 2\n")));
+    assert_eq!(files.read("lib/é#1.py").await.unwrap().as_deref(), Some("one\ntwo\n"), "though the archive lacks it");
+    for unreadable in ["link", "logo.png", "gone.py", "lib", "../x"] {
+        assert_eq!(files.read(unreadable).await.unwrap(), None, "{unreadable}");
+    }
+    let root = forge.tree(&which.repo, head, false).await.unwrap().unwrap();
+    let lib = root.iter().find(|entry| entry.path == "lib").unwrap();
+    assert_eq!(forge.tree(&which.repo, &lib.id, false).await.unwrap().unwrap()[0].path, "é#1.py");
+}
+
+async fn keeps_one_comment(forge: &dyn Forge, pull: &PullRef) {
+    let publisher = Publisher { forge, pull, claim: None };
+    let post = async |found, words: &str| {
+        publisher.post(found, &format!("{words} <!-- tercet:summary -->"), false).await.unwrap()
+    };
+    let first = post(vec![], "First").await;
+    forge.write_comment(forge.turn(Access::Create).await.unwrap(), pull, None, &first.body).await.unwrap();
+    assert_eq!(post(publisher.summaries().await.unwrap(), "Edited").await.id, first.id);
+    let found = publisher.summaries().await.unwrap();
+    assert!(found.len() == 1 && found[0].body.starts_with("Edited"));
+    for _ in 0..2 {
+        forge.acknowledge(&pull.repo, first.id).await.unwrap();
+    }
+    forge.delete_comment(&pull.repo, first.id).await.unwrap();
+    assert_ne!(post(found, "Deleted since it was listed").await.id, first.id);
+}
+
+async fn keeps_one_hook(forge: &dyn Forge, repo: &RepoName) {
+    for _ in 0..2 {
+        forge.set_hook(repo, "http://127.0.0.1:1/hook", "secret", &forge.hooks(repo).await.unwrap()).await.unwrap();
+    }
+    let hooks = forge.hooks(repo).await.unwrap();
+    assert_eq!(Vec::from_iter(hooks.iter().map(|hook| hook.config.url.as_str())), ["http://127.0.0.1:1/hook"]);
+    forge.delete_hook(repo, hooks[0].id).await.unwrap();
+    assert!(forge.hooks(repo).await.unwrap().is_empty());
+}

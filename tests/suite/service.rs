@@ -1,0 +1,199 @@
+//! A pull request's life in the running service.
+
+use nix::sys::signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
+
+use crate::support::{
+    BASE, assert_has, assert_lacks, eventually,
+    github::{AUTHOR, BOT, OUTSIDER},
+    github_token,
+    service::Service,
+    world::World,
+};
+
+#[tokio::test]
+async fn one_summary_follows_the_pull_request() {
+    let world = World::new(&[]).await;
+    let number = world.open_faulty().await;
+    let head = world.github.repo.git(&["rev-parse", "HEAD"]);
+    let summary = world.summary(number).await.replace(&world.github.url(), "https://forge");
+    insta::assert_snapshot!(summary.replace(&head, "HEAD").replace(&head[..7], "HEAD"));
+    assert_eq!(world.github.calls(" diff"), 1);
+
+    let commit = world.push(number, &[("orders.py", &format!("{BASE}# Nothing more.\n"))]).await;
+    assert_eq!(world.summary(number).await, format!("No findings in {commit}. <!-- tercet:summary -->"));
+    assert_eq!((world.github.calls("POST"), world.github.calls("PATCH")), (1, 1), "edited in place");
+
+    world.announce("reopened", number).await;
+    world.settle().await;
+    assert_eq!(world.github.calls("PATCH"), 1, "a write that would change nothing is skipped");
+
+    world.github.state().comments.clear();
+    let commit = world.push(number, &[("b.py", "b = 1\n")]).await;
+    assert_has(&world.summary(number).await, &commit);
+}
+
+#[tokio::test]
+async fn a_summary_is_known_by_author_and_marker_on_any_page() {
+    let world = World::new(&[]).await;
+    let number = world.github.open(&[("a.py", "a = 1\n")]);
+    let copy = "Looks good <!-- tercet:summary -->";
+    world.github.add_comment(number, OUTSIDER, copy);
+    world.github.add_comment(number, BOT, &format!("> {copy}\n\nA reply from the same account"));
+    (0..150).for_each(|_| _ = world.github.add_comment(number, AUTHOR, "Chat"));
+    (0..2).for_each(|_| _ = world.github.add_comment(number, BOT, "Old <!-- tercet:summary -->"));
+    world.announce("opened", number).await;
+    world.settle().await;
+    let ours = world.github.bot_comments(number);
+    assert!(ours.len() == 2 && ours[0].ends_with("same account") && ours[1].starts_with("No findings"), "{ours:?}");
+    assert_eq!(world.github.state().comments[0].body, copy);
+}
+
+#[tokio::test]
+async fn a_push_cancels_the_review_under_way() {
+    let world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    let commit = world.push(number, &[("orders.py", &format!("{BASE}# Fixed.\n"))]).await;
+    world.model.has_been_asked(8).await;
+    world.model.hold(false);
+    assert_has(&world.summary(number).await, &format!("No findings in {commit}"));
+    assert_eq!(world.github.calls("POST") + world.github.calls("PATCH"), 1);
+}
+
+#[tokio::test]
+async fn an_old_head_is_never_posted_whatever_the_order_of_deliveries() {
+    let world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    let late = world.github.event("synchronize", number);
+    world.model.has_been_asked(4).await;
+    // This push's delivery never arrives.
+    let head = world.github.push(number, &[("orders.py", &format!("{BASE}# Fixed.\n"))]);
+    world.model.hold(false);
+    assert_has(&world.summary(number).await, &head[..7]);
+    world.deliver(&late).await;
+    assert_has(&world.summary(number).await, &head[..7]);
+    assert_eq!(world.github.calls("POST") + world.github.calls("PATCH"), 1);
+}
+
+#[tokio::test]
+async fn closing_cancels_but_a_late_close_does_not() {
+    let world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    world.github.edit(number, |pull| pull.open = false);
+    let closed = world.github.event("closed", number);
+    world.deliver(&closed).await;
+    world.settle().await;
+    assert_eq!(world.database.column("select state from jobs").await, ["cancelled"]);
+
+    world.github.edit(number, |pull| pull.open = true);
+    let mut reopened = world.github.event("reopened", number);
+    reopened["pull_request"]["updated_at"] = closed["pull_request"]["updated_at"].clone();
+    world.deliver(&reopened).await;
+    world.deliver(&closed).await;
+    world.model.hold(false);
+    assert_has(&world.summary(number).await, "SQL injection");
+}
+
+#[tokio::test]
+async fn a_draft_waits_until_it_is_ready() {
+    let world = World::new(&[]).await;
+    let number = world.github.open(&[("a.py", "a = 1\n")]);
+    world.github.edit(number, |pull| pull.draft = true);
+    assert_eq!([world.announce("opened", number).await, world.announce("synchronize", number).await], [200, 200]);
+    world.github.edit(number, |pull| pull.draft = false);
+    world.announce("ready_for_review", number).await;
+    assert_has(&world.summary(number).await, "No findings");
+}
+
+#[tokio::test]
+async fn sigterm_lets_a_review_finish() {
+    let mut world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    world.service.signal(SIGTERM);
+    world.service.logged("draining").await;
+    assert_eq!(world.service.status_of("/readyz").await, 503);
+    world.open(&[("later.py", "a = 1\n")]).await;
+    world.model.hold(false);
+    assert_eq!(world.service.exit_status().await, Some(0));
+    assert_has(&world.github.bot_comments(number)[0], "SQL injection");
+    assert_eq!(world.database.column("select state from jobs order by key").await, ["done", "waiting"]);
+}
+
+#[tokio::test]
+async fn a_review_that_outlasts_the_drain_is_handed_back_at_once() {
+    let mut world = World::new(&[("TERCET_DRAIN_TIMEOUT", "100ms")]).await;
+    world.model.hold(true);
+    world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    world.service.signal(SIGTERM);
+    assert_eq!(world.service.exit_status().await, Some(0));
+    assert_eq!(world.database.column("select state || attempts from jobs").await, ["waiting0"]);
+}
+
+#[tokio::test]
+async fn a_lease_is_renewed_while_its_worker_lives_and_taken_over_after_sigkill() {
+    let mut world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    let renewed = "select key from jobs where lease_until > started_at + interval '16 seconds'";
+    eventually("a renewal", async || world.database.column(renewed).await.pop()).await;
+    world.service.signal(SIGKILL);
+    world.service.exit_status().await;
+    world.model.hold(false);
+    world.service = Service::start(&[], &world.variables).await;
+    assert_has(&world.summary(number).await, "SQL injection");
+}
+
+#[tokio::test]
+async fn a_worker_that_stalled_past_its_lease_posts_nothing() {
+    let mut world = World::new(&[]).await;
+    world.model.hold(true);
+    let number = world.open_faulty().await;
+    world.model.has_been_asked(4).await;
+    let other = Service::start(&[], &world.variables).await;
+    let mut stalled = std::mem::replace(&mut world.service, other);
+    stalled.signal(SIGSTOP);
+    world.model.hold(false);
+    world.model.rescript(|_| None);
+    world.database.execute("update jobs set lease_until = now()").await;
+    let summary = world.summary(number).await;
+    stalled.signal(SIGCONT);
+    stalled.signal(SIGTERM);
+    stalled.exit_status().await;
+    assert_eq!((world.summary(number).await, world.github.calls("POST") + world.github.calls("PATCH")), (summary, 1));
+}
+
+#[tokio::test]
+async fn a_receiver_and_a_worker_can_run_apart() {
+    let mut world = World::new(&[]).await;
+    world.service = Service::start(&["--role", "receiver"], &world.variables).await;
+    let number = world.open_faulty().await;
+    assert_has(&world.service.metrics().await, "tercet_queue_depth{state=\"waiting\"} 1");
+    let _worker = Service::start(&["--role", "worker"], &world.variables).await;
+    assert_has(&world.summary(number).await, "SQL injection");
+}
+
+#[tokio::test]
+async fn a_credential_is_reported_and_reaches_no_model_comment_log_or_table() {
+    let (world, token) = (World::new(&[("TERCET_LOG", "debug")]).await, github_token());
+    let number = world.github.open(&[("deploy.py", &format!("client = connect('{token}')\n"))]);
+    let mut opened = world.github.event("opened", number);
+    opened["pull_request"]["body"] = token.as_str().into();
+    world.deliver(&opened).await;
+    let summary = world.summary(number).await;
+    assert_has(&summary, "CRITICAL: Hard-coded GitHub token");
+    assert_has(&world.model.heard(), "connect('[masked]')");
+    let tables = "select r::text from reviews r union all select j::text from jobs j union all select m::text from model_results m";
+    let everything =
+        [summary, world.model.heard(), world.service.log(), world.database.column(tables).await.concat()].concat();
+    for secret in [&token, crate::support::github::TOKEN, crate::support::model::KEY, crate::support::SECRET] {
+        assert_lacks(&everything, secret);
+    }
+}
