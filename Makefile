@@ -2,14 +2,16 @@
 
 # The tests mostly wait on servers, so more of them run at once than there are cores.
 test:
-	tests/scripts/tools.sh postgres gitea promtool webhook-examples
+	tests/scripts/tools.sh postgres gitea promtool webhook-examples python
 	cargo test --locked -- --test-threads 6
 
 lint:
-	tests/scripts/tools.sh shellcheck
+	tests/scripts/tools.sh shellcheck python-linters
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	.tools/bin/shellcheck .ci/run deploy/demo/run.sh tests/scripts/*.sh
+	.tools/python/bin/ruff check --no-cache --line-length 120 skills
+	.tools/python/bin/mypy --strict --cache-dir .tools/mypy skills/*/scripts
 
 demo:
 	tests/scripts/tools.sh postgres gitea

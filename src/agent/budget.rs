@@ -53,6 +53,17 @@ impl Budget {
 
     pub async fn reserve(&self, tokens: u64) -> Result<(), Shortfall> {
         let mut account = self.account.lock().await;
+        self.cover(&mut account, tokens).await?;
+        account.used += tokens;
+        Ok(())
+    }
+
+    /// Whether `tokens` more could be reserved now.
+    pub async fn has_room_for(&self, tokens: u64) -> bool {
+        self.cover(&mut *self.account.lock().await, tokens).await.is_ok()
+    }
+
+    async fn cover(&self, account: &mut Account, tokens: u64) -> Result<(), Shortfall> {
         let needed = account.used + tokens;
         if needed > self.limit {
             return Err(Shortfall::Spent("one review"));
@@ -64,7 +75,6 @@ impl Budget {
                 return Err(grant.shortfall.unwrap_or(Shortfall::Unknown));
             }
         }
-        account.used = needed;
         Ok(())
     }
 

@@ -29,7 +29,11 @@ pub struct Claim {
 }
 
 #[derive(Debug, Default)]
-pub struct Claims(pub Vec<Claim>);
+pub struct Claims {
+    pub list: Vec<Claim>,
+    /// A real finding was sent back for repair, so an empty list must not pass for a clean review.
+    is_owed_one: bool,
+}
 
 impl Answer for Claims {
     fn tool() -> ToolSpec {
@@ -37,7 +41,7 @@ impl Answer for Claims {
         let finding = json!({
             "type": "object",
             "properties": {
-                "path": {"type": "string"},
+                "path": described("The file, as named after ==="),
                 "line": {"type": "integer"},
                 "end_line": {"type": "integer"},
                 "severity": {"type": "string", "enum": ["critical", "high", "medium", "low"]},
@@ -64,12 +68,18 @@ impl Answer for Claims {
         if list.len() > MAX_CLAIMS {
             return Err(format!("report at most the {MAX_CLAIMS} worst findings"));
         }
+        if list.is_empty() && self.is_owed_one {
+            return Err("the findings that were sent back are missing".into());
+        }
         let mut problems = Vec::new();
         for (entry, number) in list.iter().zip(1..) {
             match claim(entry) {
-                Ok(claim) if self.0.contains(&claim) => {}
-                Ok(claim) => self.0.push(claim),
-                Err(problem) => problems.push(format!("finding {number}: {problem}")),
+                Ok(claim) if self.list.contains(&claim) => {}
+                Ok(claim) => self.list.push(claim),
+                Err(problem) => {
+                    self.is_owed_one |= entry["title"].is_string() && entry["evidence"].is_string();
+                    problems.push(format!("finding {number}: {problem}"));
+                }
             }
         }
         if problems.is_empty() { Ok(()) } else { Err(text::clip(&problems.join("; "), 600)) }

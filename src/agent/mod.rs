@@ -196,7 +196,13 @@ impl Agent<'_> {
             false => model.ask(conversation, deadline, start.begun).await,
         };
         start.begun.inspect(|begun| begun());
-        self.budget.correct(reserved, reply.as_ref().map_or(0, |reply| reply.usage.total())).await;
+        let spent = match &reply {
+            Ok(reply) => reply.usage.total(),
+            // The provider may well have done the work.
+            Err(ModelError::TimedOut) => reserved,
+            Err(_) => 0,
+        };
+        self.budget.correct(reserved, spent).await;
         Ok(reply?)
     }
 
@@ -222,7 +228,10 @@ fn take_answer<A: Answer>(reply: &Reply, finish: &ToolSpec, answer: &mut A) -> R
     if given.is_empty() {
         let key = finish.parameters["required"][0].as_str().unwrap_or_default();
         let written = prose::json_values(&reply.text).into_iter().rfind(|value| value.get(key).is_some());
-        given.extend(written.or_else(|| A::from_words(&reply.text)));
+        // An empty answer in the midst of other words may be an example, not the answer.
+        let is_last = reply.text.trim_end_matches(|c: char| c == '`' || c.is_whitespace()).ends_with('}');
+        let is_meant = |value: &Value| is_last || value[key].as_array().is_none_or(|list| !list.is_empty());
+        given.extend(written.filter(is_meant).or_else(|| A::from_words(&reply.text)));
     }
     let problems: Vec<_> = given.iter().filter_map(|arguments| answer.absorb(arguments).err()).collect();
     match () {

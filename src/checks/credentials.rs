@@ -1,6 +1,6 @@
 //! Reports the credentials that a change adds, and masks every credential in it.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::domain::{
     diff::{Diff, FileDiff, Line, LineKind},
@@ -28,14 +28,19 @@ pub enum Scrutiny {
 /// Masks `diff` in place. The masker that comes back also knows the values found, for wherever else they turn up.
 pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) -> (Vec<Finding>, Masker) {
     let scans: Vec<_> = diff.files.iter().map(scan).collect();
-    let mut values = HashSet::new();
+    let (mut values, mut first_seen) = (HashSet::new(), HashMap::new());
     // A credential on a removed line was in the repository already: moving it is not this change's fault.
     let mut existing = HashSet::new();
-    for (line, secrets) in diff.files.iter().flat_map(FileDiff::lines).zip(scans.iter().flatten()) {
-        for secret in secrets.iter().filter(|secret| secret.reported) {
-            let value = line.text[secret.range.clone()].to_owned();
-            existing.extend((line.kind == LineKind::Removed).then(|| value.clone()));
-            values.insert(value);
+    for (at, (file, scan)) in diff.files.iter().zip(&scans).enumerate() {
+        for (line, secret) in
+            file.lines().zip(scan).flat_map(|(line, all)| all.iter().filter(|s| s.reported).map(move |s| (line, s)))
+        {
+            let value = &line.text[secret.range.clone()];
+            let first = *first_seen.entry((&file.path, value)).or_insert((at, line.kind));
+            // In a series, a later patch can remove what an earlier one added.
+            let came_with_the_series = first.0 < at && first.1 == LineKind::Added;
+            existing.extend((line.kind == LineKind::Removed && !came_with_the_series).then(|| value.to_owned()));
+            values.insert(value.to_owned());
         }
     }
     let masker = masker.knowing(values.into_iter().take(MAX_KNOWN_VALUES));
@@ -45,13 +50,16 @@ pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) ->
         for hunk in &mut file.hunks {
             hunk.heading = masker.mask_file(&file.path, &hunk.heading);
         }
+        let mut key_row = None;
         for (line, secrets) in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines).zip(scan) {
             let is_new = |secret: &Secret| !existing.contains(&line.text[secret.range.clone()]);
             let secret = secrets.iter().find(|s| line.kind == LineKind::Added && counts(s, *scrutiny) && is_new(s));
             if let Some(masked) = masker.mask_line(&line.text, &secrets) {
                 line.text = masked;
             }
-            findings.extend(secret.map(|secret| finding(&file.path, line, secret)));
+            let continues_a_key = secret
+                .is_some_and(|s| s.kind == Kind::PrivateKey && key_row.replace(line.number) == Some(line.number - 1));
+            findings.extend(secret.filter(|_| !continues_a_key).map(|secret| finding(&file.path, line, secret)));
         }
     }
     (findings, masker)

@@ -1,3 +1,19 @@
 //! Findings that code can compute, with no model.
 
+mod analysis;
 pub mod credentials;
+mod introduced;
+mod names;
+mod removal;
+mod rulebook;
+pub mod rules;
+pub mod scripts;
+pub mod suppression;
+mod syntax;
+
+pub use rulebook::{Checked, Remark, Rulebook};
+
+/// Whether rules would parse this file, and so want all of it.
+pub fn has_syntax(path: &str) -> bool {
+    syntax::Language::of(path).is_some()
+}

@@ -10,9 +10,11 @@ mod skills;
 
 use std::{io::Write, process::ExitCode};
 
+use anyhow::Context;
 use clap::{Parser, Subcommand};
 
 use crate::{
+    checks::scripts,
     config::{Settings, Sources},
     domain::secrets::Masker,
     publish::inert,
@@ -42,6 +44,8 @@ enum Command {
     Skills(skills::Command),
     /// Score models and skills on labelled cases
     Eval(eval::Arguments),
+    #[command(name = scripts::SUBCOMMAND, hide = true)]
+    Sandbox { script: std::path::PathBuf },
 }
 
 const COULD_NOT_RUN: u8 = 2;
@@ -56,6 +60,9 @@ pub fn main() -> ExitCode {
 }
 
 fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
+    if let Command::Sandbox { script } = &command {
+        match scripts::enter(script).context("the script was refused")? {}
+    }
     let is_service = matches!(command, Command::Serve(_));
     let is_operators = is_service || matches!(command, Command::Install(_) | Command::Uninstall(_));
     let mut sources = Sources::of_process(is_operators)?;
@@ -79,6 +86,7 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
             Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Skills(command) => skills::run(command, &settings).await,
+            Command::Sandbox { .. } => unreachable!("handled before any setting is read"),
             Command::Eval(arguments) => eval::run(arguments, &settings, &sources).await,
         }
     })

@@ -21,7 +21,7 @@ use crate::{
     },
     forge::{self, Forge, Pull},
     publish::{
-        Publisher,
+        Publisher, sarif,
         summary::{self, Links},
         terminal,
     },
@@ -49,6 +49,12 @@ pub struct Arguments {
     /// A saved diff, or - for standard input
     #[arg(long, value_name = "FILE", conflicts_with_all = LOCAL)]
     diff: Option<PathBuf>,
+    /// What is staged for the next commit
+    #[arg(long, conflicts_with_all = ["url", "diff", "base", "head", "exact", "paths"])]
+    staged: bool,
+    /// The pull request's description, for a change that has none yet
+    #[arg(long, value_name = "FILE")]
+    description: Option<PathBuf>,
     /// The repository, bare or not [default: the current folder]
     #[arg(long, value_name = "DIR")]
     repo: Option<PathBuf>,
@@ -80,6 +86,7 @@ enum Format {
     /// The summary comment
     Markdown,
     Json,
+    Sarif,
 }
 
 struct Remote {
@@ -96,13 +103,17 @@ pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<Ex
         Some(url) => Some(Remote::open(url, settings, arguments.post).await?),
         None => None,
     };
-    let change = match (&remote, &arguments.diff) {
-        (Some(Remote { forge, which, pull }), _) => {
-            forge::fetch_change(forge, which, pull, reviewer.has_model()).await?
-        }
+    let git = Git::at(arguments.repo.as_deref().unwrap_or(".".as_ref()));
+    let mut change = match (&remote, &arguments.diff) {
+        (Some(Remote { forge, which, pull }), _) => forge::fetch_change(forge, which, pull).await?,
         (_, Some(path)) => saved_diff(path)?,
-        _ => Git::at(arguments.repo.as_deref().unwrap_or(".".as_ref())).compare(&arguments.comparison()).await?,
+        _ if arguments.staged => git.staged().await?,
+        _ => git.compare(&arguments.comparison()).await?,
     };
+    if let Some(path) = &arguments.description {
+        let bytes = std::fs::read(path).with_context(|| format!("cannot read {}", path.display()))?;
+        change.description = Some(crate::domain::text::decode(&bytes).into_owned());
+    }
     let named: Vec<_> = arguments.skill.iter().map(|name| name.to_lowercase()).collect();
     check_named(&named, &reviewer, &change).await?;
 
@@ -118,6 +129,7 @@ pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<Ex
         Format::Text => terminal::render(&report),
         Format::Markdown => summary::render(&report, links.as_ref()),
         Format::Json => serde_json::to_string_pretty(&report)?,
+        Format::Sarif => serde_json::to_string_pretty(&sarif::render(&report))?,
     })?;
     if let Some(remote) = remote.filter(|_| arguments.post) {
         remote.post(&summary::render(&report, links.as_ref())).await.context("the review was not posted")?;
@@ -168,11 +180,12 @@ fn saved_diff(path: &Path) -> anyhow::Result<Change> {
 /// A check that was asked for by name must not pass because it never ran.
 async fn check_named(named: &[String], reviewer: &Reviewer, change: &Change) -> anyhow::Result<()> {
     for name in named {
-        if !reviewer.has_model() {
-            bail!("--skill needs a model; set TERCET_MODEL");
-        }
-        if reviewer.skills_for(change).await?.get(name).is_none() {
-            bail!("there is no skill named `{name}`; `tercet skills list` shows them");
+        let registry = reviewer.skills_for(change).await?;
+        let skill = registry
+            .get(name)
+            .with_context(|| format!("there is no skill named `{name}`; `tercet skills list` shows them"))?;
+        if !reviewer.has_model() && skill.rules.is_empty() && skill.scripts.is_empty() {
+            bail!("the skill `{name}` needs a model; set TERCET_MODEL");
         }
     }
     Ok(())

@@ -10,6 +10,7 @@ use anyhow::{Context, bail};
 
 use super::print;
 use crate::{
+    checks::rules::examples,
     config::Settings,
     domain::text::{BYTES_PER_TOKEN, count},
     publish::inert,
@@ -24,7 +25,7 @@ const LONG_BODY_TOKENS: usize = 5000;
 pub enum Command {
     /// Show each skill's source, when it runs, and what it costs in context
     List(Place),
-    /// Show each skill's problems; exit with 1 if one cannot be loaded
+    /// Show each skill's problems and run its rules' examples; exit with 1 if one is broken
     Check(Place),
     /// Start a skill from a template
     New {
@@ -50,9 +51,25 @@ pub async fn run(command: Command, settings: &Settings) -> anyhow::Result<ExitCo
         }
         Command::Check(place) => {
             let registry = load(place, settings).await?;
-            let verdict =
-                format!("{} loaded, {} broken", count(registry.all().count(), "skill"), registry.broken.len());
-            (problems(&registry, settings) + &verdict, registry.broken.is_empty())
+            let (mut text, mut rules, mut examples, mut failures) = (problems(&registry, settings), 0, 0, 0);
+            for skill in registry.all() {
+                let results = examples::run(&skill.rules);
+                let lines = results
+                    .errors
+                    .iter()
+                    .map(|error| ("error", error))
+                    .chain(results.warnings.iter().map(|w| ("warning", w)));
+                text.extend(lines.map(|(level, line)| format!("{level}: {} ({}): {line}\n", skill.name, skill.origin)));
+                (rules, examples, failures) =
+                    (rules + results.rules, examples + results.examples, failures + results.errors.len());
+            }
+            let (loaded, broken) = (count(registry.all().count(), "skill"), registry.broken.len());
+            let _ = write!(
+                text,
+                "{loaded} loaded, {broken} broken; {rules} rules, {examples} examples, {}",
+                count(failures, "failure")
+            );
+            (text, broken + failures == 0)
         }
     };
     print(&inert::visible(&text))?;
@@ -104,6 +121,7 @@ fn runs(skill: &Skill, registry: &Registry) -> &'static str {
     match (&skill.header.paths, registry.roster().contains(&skill.name)) {
         _ if skill.name == LEAD => "names the roster",
         _ if skill.header.named_only => "only when named",
+        (_, false) if skill.origin == Origin::Bundled => "when named, or in the roster",
         (Some(_), _) => "when its paths change",
         (None, true) => "always",
         (None, false) => "when the model chooses it",

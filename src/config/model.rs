@@ -150,6 +150,16 @@ impl ModelSettings {
                 false => SettingError::new(defaults.key_variable, format!("not set, and {label} needs it")),
             });
         }
+        let is_translated =
+            |name: &&String| crate::domain::paths::listed("temperature top_p max_tokens reasoning_effort", name);
+        if let Some(name) =
+            tuning.params.iter().flat_map(Map::keys).find(|name| provider == Provider::Ollama && !is_translated(name))
+        {
+            return Err(SettingError::new(
+                format!("{variable}_PARAMS"),
+                format!("`{name}` cannot be sent to Ollama; set it on the server"),
+            ));
+        }
         // Ollama serves 4,096 tokens unless told otherwise, and drops the rest of a prompt without a word.
         let (usual_context, usual_concurrency) = match shared {
             Some(main) => (main.context_tokens, main.concurrency),

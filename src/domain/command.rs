@@ -48,7 +48,7 @@ impl Command {
             return None;
         }
         match (word(1).as_deref(), word(2)) {
-            (None, _) => Some(Self::Review { skill: None }),
+            (None, _) | (Some("please" | "pls" | "again" | "now" | "this"), None) => Some(Self::Review { skill: None }),
             (Some("dismiss"), Some(id)) if is_name(&id) => Some(Self::Dismiss {
                 id,
                 reason: super::text::clip(&super::text::one_line(&words[3..].join(" ")), 500),
@@ -71,9 +71,14 @@ mod tests {
 
     #[test]
     fn a_command_is_read_as_people_type_it() {
-        for comment in
-            ["/review", "  /REVIEW \r\n", "Fixed.\r\n/review\r\nThanks", "> old\n\n/review", "```\na\n```\n/review"]
-        {
+        for comment in [
+            "/review",
+            "  /REVIEW \r\n",
+            "/review please",
+            "Fixed.\r\n/review\r\nThanks",
+            "> old\n\n/review",
+            "```\na\n```\n/review",
+        ] {
             assert_eq!(Command::parse(comment), Some(Command::Review { skill: None }), "{comment:?}");
         }
         assert_eq!(Command::parse("/review  Deep-Audit"), Some(Command::Review { skill: Some("deep-audit".into()) }));

@@ -36,10 +36,11 @@ pub fn is_prose(path: &str) -> bool {
     listed("md mdx markdown rst txt adoc po pot", &extension(path))
 }
 
-pub fn is_source(path: &str) -> bool {
-    const CODE: &str = "c cc cpp cs css dart ex go h hpp html java js json jsx kt lua mjs php py rb rs scala sh sql \
-                        swift tf toml ts tsx vue xml yaml yml";
-    listed(CODE, &extension(path))
+/// By its name alone, for when its content is not at hand.
+pub fn is_binary(path: &str) -> bool {
+    const KINDS: &str = "png jpg jpeg gif webp avif ico icns bmp tiff psd pdf woff woff2 ttf otf eot zip gz tgz bz2 xz 7z jar war \
+                         mp3 mp4 mov webm ogg wav exe dll so dylib a o class wasm pyc bin dat db sqlite docx xlsx pptx mo";
+    listed(KINDS, &extension(path))
 }
 
 /// Settings files and scripts, where a value needs no quotes.

@@ -20,6 +20,8 @@ pub struct Report {
     /// Trouble that stopped nothing else, such as a broken skill.
     pub notes: Vec<String>,
     pub dropped: Dropped,
+    /// `tercet:ignore` comments that the change adds.
+    pub suppressions_added: usize,
     /// Whether running it again later may close a gap.
     #[serde(skip)]
     pub worth_retrying: bool,

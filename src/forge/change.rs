@@ -26,9 +26,9 @@ pub async fn settled_pull(forge: &dyn Forge, which: &PullRef) -> Result<Pull> {
     Ok(pull)
 }
 
-/// Fetches the diff, once. With `with_files`, the trees of the head and the default branch come alongside.
-pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull, with_files: bool) -> Result<Change> {
-    let at = |commit: &str| with_files.then(|| Files::new(ForgeSource::new(forge, &which.repo, commit)));
+/// Fetches the diff, once. The trees of the head and the default branch come alongside.
+pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) -> Result<Change> {
+    let at = |commit: &str| Some(Files::new(ForgeSource::new(forge, &which.repo, commit)));
     // In full, so that a tag of the same name cannot stand in for it.
     let default_branch = pull.base.repo.as_ref().map(|repo| format!("refs/heads/{}", repo.default_branch));
     let (head, policy) = (at(&pull.head.sha), default_branch.and_then(|name| at(&name)));
@@ -49,6 +49,6 @@ pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull, 
             total - listed
         ));
     }
-    let (title, description) = (pull.title.clone(), pull.body.clone().unwrap_or_default());
+    let (title, description) = (pull.title.clone(), Some(pull.body.clone().unwrap_or_default()));
     Ok(Change { diff, commit: Some(pull.head.sha.clone()), title, description, head, policy, gaps })
 }

@@ -92,7 +92,8 @@ impl Forge for Gitea {
         let config = json!({"url": url, "content_type": "json", "secret": secret});
         let hook = json!({"type": "gitea", "active": true, "events": FACTS.hook_events, "config": config});
         let turn = self.turn(Access::Create).await?;
-        self.0.api.write(turn, Method::POST, &format!("{}/hooks", repo_path(repo)), &hook).await?;
+        // A redirect can turn the POST into a GET, whose success would mean nothing.
+        self.0.api.write(turn, Method::POST, &format!("{}/hooks", repo_path(repo)), &hook).await?.json::<Hook>()?;
         for old in existing {
             self.delete_hook(repo, old.id).await?;
         }

@@ -46,8 +46,12 @@ impl Forge for GitHub {
         match self.0.api.get(&pull_path(pull), "application/vnd.github.diff", MAX_DIFF_BYTES).await {
             // Past 300 files or 20,000 lines, or too slow to make. The list of files goes on to 3,000.
             Err(ForgeError::Refused { status: 406 | 422, .. }) => {
-                let files = self.0.api.pages(&format!("{}/files?{}", pull_path(pull), FACTS.page_size)).await?;
-                Ok(Diff { files: files.into_iter().map(ChangedFile::into_diff).collect() })
+                let files: Vec<ChangedFile> =
+                    self.0.api.pages(&format!("{}/files?{}", pull_path(pull), FACTS.page_size)).await?;
+                let has_run_out = files
+                    .iter()
+                    .any(|file| file.status == "modified" && file.changes == 0 && !paths::is_binary(&file.filename));
+                Ok(Diff { files: files.into_iter().map(|file| file.into_diff(has_run_out)).collect() })
             }
             reply => parse_diff(reply?).await,
         }
@@ -83,7 +87,8 @@ impl Forge for GitHub {
         match existing.first() {
             Some(old) => api.write_again_if_unsure(Method::PATCH, &format!("{hooks}/{}", old.id), &hook).await,
             None => api.write(api.turn(Access::Create).await?, Method::POST, &hooks, &hook).await,
-        }
+        }?
+        .json::<Hook>()
         .map(drop)
     }
 }
@@ -100,7 +105,8 @@ struct ChangedFile {
 }
 
 impl ChangedFile {
-    fn into_diff(self) -> FileDiff {
+    /// `has_run_out` says that GitHub has stopped counting lines, so that a count of 0 proves nothing.
+    fn into_diff(self, has_run_out: bool) -> FileDiff {
         let status = match (self.status.as_str(), self.previous_filename) {
             ("added", _) => Status::Added,
             ("removed", _) => Status::Deleted,
@@ -108,12 +114,12 @@ impl ChangedFile {
             _ => Status::Modified,
         };
         let is_empty = self.sha.is_some_and(|id| id.starts_with("e69de29"));
-        let same_lines = is_empty || !matches!(self.status.as_str(), "added" | "modified");
+        let same_lines = is_empty || !has_run_out && !matches!(self.status.as_str(), "added" | "modified");
         let content = match self.patch.as_deref().map(diff::parse_hunks) {
             Some(Ok(hunks)) if !hunks.is_empty() => return FileDiff::with_hunks(self.filename, status, hunks),
             None if self.changes == 0 && same_lines => Content::Text,
             // Binary files have no patch and no count, but nor do source files past a very large change's limit.
-            None if self.changes == 0 && !paths::is_source(&self.filename) => Content::Binary,
+            None if self.changes == 0 && paths::is_binary(&self.filename) => Content::Binary,
             _ => Content::Withheld,
         };
         FileDiff::without_hunks(self.filename, status, content)

@@ -13,6 +13,8 @@ use crate::{config::Pacing, domain::pull::ForgeKind};
 
 /// A longer pause frees the worker: its job goes back to the queue until the pause ends.
 const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(30);
+/// So that a spent hourly quota does not hold every worker, and other forges' jobs with them.
+const LONGEST_LINE: Duration = Duration::from_secs(60);
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -43,8 +45,8 @@ impl Rule {
 pub struct Limiter {
     forge: &'static str,
     rules: Vec<Rule>,
-    /// Fair queues, by whether the call writes, so that no call is overtaken for ever.
-    lines: [tokio::sync::Mutex<()>; 2],
+    /// Fair queues, by `Access`, so that no call is overtaken for ever.
+    lines: [tokio::sync::Mutex<()>; 3],
     slots: Semaphore,
     paused_until: Mutex<Instant>,
 }
@@ -77,7 +79,8 @@ impl Limiter {
     /// Waits until a call may be made. Hold the permit until its reply has been read.
     pub async fn admit(&self, access: Access) -> Result<SemaphorePermit<'_>> {
         let began = Instant::now();
-        let line = self.lines[usize::from(access != Access::Read)].lock().await;
+        let line = tokio::time::timeout(LONGEST_LINE, self.lines[access as usize].lock()).await;
+        let line = line.or(Err(ForgeError::Limited(LONGEST_LINE)))?;
         self.sit_out_pause().await?;
         for rule in &self.rules {
             if let Some(cost) = NonZeroU32::new(rule.costs[access as usize]) {

@@ -126,7 +126,7 @@ impl Model {
             let error = match sent {
                 Ok(Some(reply)) => return Ok(reply),
                 Ok(None) => continue,
-                Err(error) => ModelError::classify(&error),
+                Err(error) => error,
             };
             match error {
                 ModelError::NoTools if native_tools => self.native_tools.store(false, Relaxed),

@@ -6,6 +6,9 @@ use super::Call;
 
 /// What follows the thinking. A server may omit the opening tag, and a cut-off reply lacks the closing one.
 pub fn without_thinking(text: &str) -> &str {
+    if text.trim_start().starts_with(['{', '[', '`']) {
+        return text.trim();
+    }
     let after = ["</think>", "</thinking>"].iter().fold(text, |text, tag| text.rsplit(tag).next().unwrap_or(text));
     let after = after.trim();
     if after.starts_with("<think") { "" } else { after }

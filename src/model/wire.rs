@@ -13,7 +13,7 @@ use genai::{
 use secrecy::ExposeSecret;
 use serde_json::{Value, json};
 
-use super::{Call, Conversation, Reply, Turn, prose};
+use super::{Call, Conversation, ModelError, Reply, Turn, prose};
 use crate::{
     config::{ModelSettings, Provider},
     domain::{report::Usage, text::BYTES_PER_TOKEN},
@@ -57,16 +57,31 @@ impl Wire {
         Self { client, target, options, marks_cache }
     }
 
-    pub async fn send(&self, conversation: &Conversation, native_tools: bool) -> genai::Result<Reply> {
+    pub async fn send(&self, conversation: &Conversation, native_tools: bool) -> Result<Reply, ModelError> {
         let request = self.request(conversation, native_tools);
         match self.client.exec_chat(self.target.clone(), request, Some(&self.options)).await {
-            Ok(answer) => Ok(reply(conversation, answer.content, &answer.usage, answer.stop_reason)),
+            // Some gateways send their errors with status 200.
+            Ok(answer) if answer.content.is_empty() && answer.stop_reason.is_none() => {
+                Err(ModelError::unavailable("its reply was empty"))
+            }
+            Ok(answer) => {
+                self.whole(conversation, reply(conversation, answer.content, &answer.usage, answer.stop_reason))
+            }
             // Tool arguments that are not whole JSON. genai gives neither them nor the usage.
-            Err(genai::Error::ChatResponseGeneration { .. }) => {
+            Err(genai::Error::ChatResponseGeneration { cause, .. }) if cause.starts_with("Serde JSON") => {
                 Ok(Reply { cut_off: true, ..reply(conversation, MessageContent::default(), &Default::default(), None) })
             }
-            Err(error) => Err(error),
+            Err(error) => Err(ModelError::classify(&error)),
         }
+    }
+
+    /// Ollama cuts a prompt to its context in silence. Only its count of tokens, stuck near that size, shows it.
+    fn whole(&self, asked: &Conversation, reply: Reply) -> Result<Reply, ModelError> {
+        let read = reply.usage.input_tokens;
+        let was_cut = self.target.model.adapter_kind == AdapterKind::Ollama
+            && read >= 2000
+            && read * 3 < asked.estimated_tokens() * 2;
+        if was_cut { Err(ModelError::Overflow) } else { Ok(reply) }
     }
 
     /// Calls `begun` at the first piece of the answer. `None` if the server's stream was not a whole reply.
@@ -75,18 +90,23 @@ impl Wire {
         conversation: &Conversation,
         native_tools: bool,
         begun: &(dyn Fn() + Sync),
-    ) -> genai::Result<Option<Reply>> {
+    ) -> Result<Option<Reply>, ModelError> {
         let options = self.options.clone().with_capture_usage(true).with_capture_content(true);
-        let options = options.with_capture_tool_calls(true).with_capture_reasoning_content(true);
+        let options = options
+            .with_capture_tool_calls(true)
+            .with_capture_reasoning_content(self.target.model.adapter_kind != AdapterKind::Gemini);
         let request = self.request(conversation, native_tools);
-        let mut events = self.client.exec_chat_stream(self.target.clone(), request, Some(&options)).await?.stream;
+        let failed = |error| ModelError::classify(&error);
+        let mut events =
+            self.client.exec_chat_stream(self.target.clone(), request, Some(&options)).await.map_err(failed)?.stream;
         while let Some(event) = events.next().await {
-            match event? {
+            match event.map_err(failed)? {
                 ChatStreamEvent::Start | ChatStreamEvent::Heartbeat => {}
                 ChatStreamEvent::End(end) => {
                     let usage = end.captured_usage.unwrap_or_default();
                     let content = end.captured_content.filter(|content| !content.is_empty());
-                    return Ok(content.map(|content| reply(conversation, content, &usage, end.captured_stop_reason)));
+                    let reply = content.map(|content| reply(conversation, content, &usage, end.captured_stop_reason));
+                    return reply.map(|reply| self.whole(conversation, reply)).transpose();
                 }
                 _ => begun(),
             }

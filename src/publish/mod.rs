@@ -1,6 +1,7 @@
 //! Renders a report, and keeps it on the pull request as one comment.
 
 pub mod inert;
+pub mod sarif;
 pub mod summary;
 pub mod terminal;
 mod wording;
@@ -44,7 +45,9 @@ impl Publisher<'_> {
             if let Some(same) = existing.filter(|comment| !asked && comment.body.trim() == body.trim()) {
                 break same.clone();
             }
-            let turn = self.forge.turn(if existing.is_some() { Access::Edit } else { Access::Create }).await?;
+            let waiting = self.forge.turn(if existing.is_some() { Access::Edit } else { Access::Create });
+            let stop = self.claim.map(|claim| claim.stop.clone()).unwrap_or_default();
+            let turn = stop.run_until_cancelled(waiting).await.ok_or(ClaimError::Interrupted)??;
             self.confirm().await?;
             match self.forge.write_comment(turn, self.pull, existing.map(|comment| comment.id), body).await {
                 Ok(comment) => break comment,

@@ -1,8 +1,14 @@
 //! The summary comment.
 
+use pulldown_cmark::{Event, Tag, TagEnd};
+
 use super::{inert, wording};
 use crate::{
-    domain::{finding::Finding, paths, report::Report},
+    domain::{
+        finding::{DESCRIPTION, Finding},
+        paths,
+        report::Report,
+    },
     forge::{self, Forge, Pull},
 };
 
@@ -37,9 +43,18 @@ impl Links {
     }
 }
 
-/// A reply that quotes a summary holds its marker too, but behind `>`.
+/// A reply that quotes a summary holds its marker too, but behind `>` or inside a fence.
 pub fn is_summary(body: &str) -> bool {
-    body.lines().any(|line| line.contains(MARKER) && !line.trim_start().starts_with('>'))
+    let (mut depth, mut found) = (0, false);
+    for event in pulldown_cmark::Parser::new(body) {
+        match event {
+            Event::Start(Tag::BlockQuote(_)) => depth += 1,
+            Event::End(TagEnd::BlockQuote(_)) => depth -= 1,
+            Event::Html(html) | Event::InlineHtml(html) => found |= depth == 0 && html.contains(MARKER),
+            _ => {}
+        }
+    }
+    found
 }
 
 pub fn render(report: &Report, links: Option<&Links>) -> String {
@@ -105,7 +120,9 @@ fn append_findings(body: &mut String, findings: &[Finding], links: Option<&Links
 
 fn heading(finding: &Finding, links: Option<&Links>) -> String {
     let place = inert::code(&format!("{}:{}", finding.path, finding.line));
-    let place = links.map_or(place.clone(), |links| format!("[{place}]({})", links.to(finding)));
+    let place = links
+        .filter(|_| finding.path != DESCRIPTION)
+        .map_or(place.clone(), |links| format!("[{place}]({})", links.to(finding)));
     let (severity, title) = (finding.severity.to_string().to_uppercase(), inert::prose(&finding.title));
     format!("**{severity}: {title}** in {place} <sub>{} · id {}</sub>", wording::tags(finding), finding.id)
 }

@@ -24,7 +24,13 @@ pub fn headline(report: &Report, strong: fn(&str) -> String, code: fn(&str) -> S
 /// The category, and what a reader should know about its standing.
 pub fn tags(finding: &Finding) -> String {
     let doubt = if finding.verified == Some(false) { ", unverified" } else { "" };
-    format!("{}{doubt}", finding.category)
+    format!(
+        "{}{doubt}",
+        finding
+            .rule
+            .as_ref()
+            .map_or(finding.category.to_string(), |rule| rule.replace(|c: char| !c.is_alphanumeric(), "-"))
+    )
 }
 
 /// "3 files not reviewed: 1 binary, 2 generated", if there are any.
@@ -36,7 +42,7 @@ pub fn left_out(report: &Report) -> Option<String> {
         .then(|| format!("{} not reviewed: {}", count(by_reason.values().sum(), "file"), reasons.join("; ")))
 }
 
-/// "Not shown: 1 refuted by a second opinion.", if any finding was dropped.
+/// "Not shown: 1 refuted by a second opinion.", and the suppressions that the change adds, if there are any.
 pub fn dropped(report: &Report) -> Option<String> {
     let kinds = [
         (report.dropped.refuted, "refuted by a second opinion"),
@@ -44,5 +50,8 @@ pub fn dropped(report: &Report) -> Option<String> {
         (report.dropped.dismissed, "dismissed by the team"),
     ];
     let parts: Vec<_> = kinds.iter().filter(|(n, _)| *n > 0).map(|(n, why)| format!("{n} {why}")).collect();
-    (!parts.is_empty()).then(|| format!("Not shown: {}.", parts.join(", ")))
+    let not_shown = (!parts.is_empty()).then(|| format!("Not shown: {}.", parts.join(", ")));
+    let silenced = (report.suppressions_added > 0)
+        .then(|| format!("This change adds {}.", count(report.suppressions_added, "`tercet:ignore` comment")));
+    not_shown.into_iter().chain(silenced).reduce(|first, second| format!("{first} {second}"))
 }

@@ -1,13 +1,13 @@
 //! Writes a sub-agent's first message: the chunk, which its siblings share, and then its skill.
 
 use std::{
-    collections::HashMap,
     fmt::Write,
     sync::atomic::{AtomicBool, Ordering::Relaxed},
 };
 
-use super::{chunk::Piece, conventions::Conventions, excerpt, session::Session};
+use super::{chunk::Piece, compute::Computed, conventions::Conventions, excerpt, session::Session};
 use crate::{
+    checks::Remark,
     domain::{
         finding::Finding,
         text::{self, BYTES_PER_TOKEN},
@@ -16,14 +16,13 @@ use crate::{
 };
 
 const MAX_OTHER_FILES: usize = 20;
+const MAX_REMARKS: usize = 12;
 const MAX_CONVENTION_BYTES: usize = 40_000;
 
 pub struct Briefs<'a> {
     pub session: &'a Session<'a>,
     pub conventions: &'a Conventions,
-    /// What the rules found.
-    pub known: &'a [Finding],
-    pub sources: HashMap<String, String>,
+    pub computed: &'a Computed,
     pub chunk_bytes: usize,
     pub conventions_were_cut: AtomicBool,
 }
@@ -33,7 +32,8 @@ impl Briefs<'_> {
         let change = self.session.change;
         let mut brief = String::from("<pull_request>\n");
         if !change.title.is_empty() {
-            let description = text::clip(&text::one_line(&change.description), self.chunk_bytes / 30);
+            let description =
+                text::clip(&text::one_line(change.description.as_deref().unwrap_or_default()), self.chunk_bytes / 30);
             let _ = writeln!(brief, "Title: {}\nDescription: {description}", text::clip(&change.title, 200));
         }
         let is_other =
@@ -46,11 +46,16 @@ impl Briefs<'_> {
         }
         let mut spare = self.chunk_bytes.saturating_sub(pieces.iter().map(Piece::bytes).sum());
         for piece in pieces {
-            excerpt::write(&mut brief, piece, self.sources.get(&piece.file.path).map(String::as_str), &mut spare);
+            let source = self
+                .computed
+                .sources
+                .get(&piece.file.path)
+                .map(|text| self.computed.masker.mask_file(&piece.file.path, text));
+            excerpt::write(&mut brief, piece, source.as_deref(), &mut spare);
         }
         brief += "</pull_request>\n";
-        let shown = |finding: &&Finding| pieces.iter().any(|piece| piece.holds(&finding.path, finding.line));
-        for finding in self.known.iter().filter(shown).take(MAX_OTHER_FILES) {
+        let shown = |finding: &&Finding| pieces.iter().any(|piece| piece.file.path == finding.path);
+        for finding in self.computed.checked.findings.iter().filter(shown).take(MAX_OTHER_FILES) {
             let _ =
                 writeln!(brief, "Already reported, do not repeat: {}:{} {}", finding.path, finding.line, finding.title);
         }
@@ -62,6 +67,11 @@ impl Briefs<'_> {
         let mut brief = format!("<skill name=\"{}\">\n{body}\n</skill>", skill.name);
         if !skill.references.is_empty() {
             let _ = write!(brief, "\nReferences, for when you need them: {}", skill.references.join(", "));
+        }
+        let is_shown = |remark: &&Remark| pieces.iter().any(|piece| piece.is_near(&remark.path, remark.lines));
+        let remarks = self.computed.checked.remarks.iter().filter(|remark| remark.category == skill.header.category);
+        for Remark { path, lines, text, .. } in remarks.filter(is_shown).take(MAX_REMARKS) {
+            let _ = write!(brief, "\n{path}:{} {text}", lines.0);
         }
         if skill.header.reads_conventions {
             let paths: Vec<_> = pieces.iter().map(|piece| piece.file.path.as_str()).collect();

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use super::{
-    Progress,
+    Options, Progress,
     memory::Kept,
     session::{Session, idle_report, run_report},
 };
@@ -16,35 +16,42 @@ use crate::{
         text,
     },
     model::ToolSpec,
-    skills::{LEAD, Registry, Skill},
+    skills::{LEAD, Origin, Registry, Skill},
 };
 
 const PROMPT: &str = include_str!("prompts/chooser.md");
 const MAX_PATHS: usize = 200;
 
-pub async fn choose(
-    session: &Session<'_>,
-    registry: &Registry,
-    paths: &[&str],
-    report: &mut Report,
-) -> Vec<Arc<Skill>> {
-    let options = session.options;
+/// The skills that may take part. Their rules and scripts run whether or not a model then chooses them.
+pub fn enabled(registry: &Registry, options: &Options<'_>, report: &mut Report) -> Vec<Arc<Skill>> {
     let roster = options.roster.as_deref().unwrap_or(registry.roster());
     for name in roster.iter().chain(&options.named).filter(|name| registry.get(name).is_none()) {
         report.notes.push(format!("There is no skill named `{name}`."));
     }
-    let (mut chosen, mut undecided) = (Vec::new(), Vec::new());
-    for skill in registry.all().filter(|skill| skill.name != LEAD && paths.iter().any(|path| skill.covers(path))) {
-        if options.named.contains(&skill.name) {
-            chosen.push(skill.clone());
-        } else if skill.header.named_only {
-            continue;
-        } else if roster.contains(&skill.name) || options.roster.is_none() && skill.header.paths.is_some() {
-            chosen.push(skill.clone());
-        } else if options.roster.is_none() {
-            undecided.push(skill.clone());
-        }
-    }
+    let is_enabled = |skill: &&Arc<Skill>| {
+        let is_an_addition = options.roster.is_none() && skill.origin != Origin::Bundled;
+        options.named.contains(&skill.name)
+            || !skill.header.named_only && (roster.contains(&skill.name) || is_an_addition)
+    };
+    registry.all().filter(|skill| skill.name != LEAD).filter(is_enabled).cloned().collect()
+}
+
+/// Those of `enabled` that run as sub-agents.
+pub async fn choose(
+    session: &Session<'_>,
+    registry: &Registry,
+    enabled: Vec<Arc<Skill>>,
+    paths: &[&str],
+    report: &mut Report,
+) -> Vec<Arc<Skill>> {
+    let options = session.options;
+    let is_settled = |skill: &Arc<Skill>| {
+        let is_listed =
+            options.roster.is_some() || options.named.contains(&skill.name) || registry.roster().contains(&skill.name);
+        is_listed || skill.header.paths.is_some() || skill.header.reads_description
+    };
+    let concerned = enabled.into_iter().filter(|skill| paths.iter().any(|path| skill.covers(path)));
+    let (mut chosen, undecided): (Vec<_>, Vec<_>) = concerned.partition(is_settled);
     if !undecided.is_empty() {
         let names = ask(session, &undecided, paths, report).await;
         chosen.extend(undecided.into_iter().filter(|skill| names.contains(&skill.name)));
@@ -106,9 +113,10 @@ impl Answer for Choice {
         Ok(())
     }
 
-    /// Whichever skills it names.
+    /// A bare list of names, or "none". In a sentence, a name may be there to be ruled out.
     fn from_words(text: &str) -> Option<Value> {
-        let words: Vec<_> = text.split(|c: char| !c.is_alphanumeric() && c != '-').collect();
-        (!text.is_empty()).then(|| json!({"skills": words}))
+        let names: Vec<_> =
+            text.split([',', '\n']).map(|name| name.trim_matches(|c: char| !c.is_alphanumeric())).collect();
+        (!text.is_empty() && names.iter().all(|name| !name.contains(' '))).then(|| json!({"skills": names}))
     }
 }

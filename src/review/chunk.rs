@@ -47,6 +47,13 @@ impl<'a> Piece<'a> {
         self.file.path == path && self.lines().any(|line| line.number == number)
     }
 
+    /// Whether one of its spans touches these lines of `path`.
+    pub fn is_near(&self, path: &str, (first, last): (u32, u32)) -> bool {
+        let touches =
+            |span: &Span<'_>| span.lines[0].number <= last && first <= span.lines[span.lines.len() - 1].number;
+        self.file.path == path && self.spans.iter().any(touches)
+    }
+
     /// Line numbers are left out, so a rebase that only moves the patch keeps it.
     pub fn digest(&self) -> String {
         let lines = self.lines().flat_map(|line| [line.kind.sign(), &line.text]);

@@ -5,12 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::{filter::LeftOut, verify};
 use crate::domain::{
     diff::Diff,
+    finding::DESCRIPTION,
     report::{AgentStatus, FileReport, Report},
     text,
 };
 
 /// Fills in `files`, `gaps` and `complete` from what was left out and how the sub-agents ended.
-pub fn account(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>]) {
+pub fn account(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>], unread: &[(String, &str)]) {
     let mut missed_by = BTreeMap::<&str, BTreeSet<&str>>::new();
     let mut skills_by_cause = BTreeMap::<&str, BTreeSet<&str>>::new();
     for agent in report.agents.iter().filter(|agent| agent.status != AgentStatus::Ok && agent.skill != verify::NAME) {
@@ -39,6 +40,10 @@ pub fn account(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>]) {
             *known = reason;
         }
     }
+    for (path, why) in unread {
+        reasons.entry(path).or_default().get_or_insert_with(|| (*why).to_owned());
+    }
+    reasons.remove(DESCRIPTION);
     let files =
         reasons.into_iter().map(|(path, reason)| FileReport { path: path.into(), reviewed: reason.is_none(), reason });
     report.files = files.collect();

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use futures::{FutureExt, StreamExt, future::BoxFuture};
+use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 
 use super::{
@@ -22,7 +23,6 @@ use crate::{
 };
 
 pub const PROMPT: &str = include_str!("prompts/finder.md");
-/// Bounded, so that a short budget is used to finish the riskiest chunks rather than to begin all of them.
 const CHUNKS_AT_ONCE: usize = 16;
 /// Below this, the time that siblings would wait is worth more than the tokens that the cache would save.
 const WORTH_CACHING_BYTES: usize = 2000 * BYTES_PER_TOKEN;
@@ -52,8 +52,24 @@ impl<'a> Finder<'a> {
     pub async fn run(&'a self, plan: &'a Plan<'a>) -> Vec<Outcome<'a>> {
         let session = self.briefs.session;
         session.tell(Progress::Planned(plan.chunks.iter().map(|chunk| chunk.readers.len()).sum()));
-        let chunks: Vec<_> =
-            plan.chunks.iter().enumerate().map(|(at, c)| self.chunk(c).map(move |o| (at, o)).boxed()).collect();
+        let (line, under_way) = (tokio::sync::Mutex::new(()), watch::Sender::new(0));
+        let in_its_turn = async |at: usize| {
+            let (chunk, turn) = (&plan.chunks[at], line.lock().await);
+            let likely = likely_tokens(chunk);
+            let mut changes = under_way.subscribe();
+            // When tokens run short, chunks go one by one, so that those begun can finish.
+            while let running @ 1.. = { *changes.borrow_and_update() }
+                && !session.options.budget.has_room_for(running + likely).await
+            {
+                let _ = changes.changed().await;
+            }
+            under_way.send_modify(|tokens| *tokens += likely);
+            drop(turn);
+            let outcomes = self.chunk(chunk).await;
+            under_way.send_modify(|tokens| *tokens -= likely);
+            (at, outcomes)
+        };
+        let chunks: Vec<_> = (0..plan.chunks.len()).map(|at| in_its_turn(at).boxed()).collect();
         let mut done: Vec<_> = futures::stream::iter(chunks).buffer_unordered(CHUNKS_AT_ONCE).collect().await;
         done.sort_by_key(|(at, _)| *at);
         self.reuse(&plan.reused).into_iter().chain(done.into_iter().flat_map(|(_, outcomes)| outcomes)).collect()
@@ -148,7 +164,7 @@ impl<'a> Finder<'a> {
                 });
                 run.failure = None;
                 for half in futures::future::join_all(reads).await {
-                    run.answer.0.extend(half.answer.0);
+                    run.answer.list.extend(half.answer.list);
                     run.failure = run.failure.or(half.failure);
                     run.usage += half.usage;
                     run.peak_tokens = run.peak_tokens.max(half.peak_tokens);
@@ -157,7 +173,7 @@ impl<'a> Finder<'a> {
                 }
             }
             let masker = self.briefs.session.gateway.masker;
-            for Claim { title, detail, evidence, suggestion, convention, path, .. } in &mut run.answer.0 {
+            for Claim { title, detail, evidence, suggestion, convention, path, .. } in &mut run.answer.list {
                 let texts = [title, detail, evidence, path].into_iter().chain(suggestion).chain(convention);
                 texts.for_each(|text| *text = masker.mask(text));
             }
@@ -184,7 +200,7 @@ impl<'a> Finder<'a> {
             return;
         }
         let placed =
-            run.answer.0.iter().map(|claim| match self.anchors.find(&claim.path, claim.line, &claim.evidence) {
+            run.answer.list.iter().map(|claim| match self.anchors.find(&claim.path, claim.line, &claim.evidence) {
                 Some(anchor) => (
                     pieces.iter().position(|piece| piece.holds(&anchor.path, anchor.line)),
                     Claim { path: anchor.path, line: anchor.line.into(), ..claim.clone() },
@@ -205,8 +221,15 @@ impl<'a> Finder<'a> {
         files.dedup();
         let report = run_report(&skill.name, Some(skill), &run, files);
         self.briefs.session.tell(Progress::Finished(&report));
-        Outcome { skill, report, worth_retrying: run.failure.is_some_and(|f| f.may_pass()), claims: run.answer.0 }
+        Outcome { skill, report, worth_retrying: run.failure.is_some_and(|f| f.may_pass()), claims: run.answer.list }
     }
+}
+
+/// For three steps of each reader.
+fn likely_tokens(chunk: &Chunk<'_>) -> u64 {
+    let request =
+        chunk.pieces.iter().map(Piece::bytes).sum::<usize>() / BYTES_PER_TOKEN + super::plan::INSTRUCTION_TOKENS;
+    (3 * chunk.readers.len() * request) as u64
 }
 
 /// Lines are kept relative to their piece (`direction` -1) and restored (1), so that they follow a rebase.

@@ -8,23 +8,29 @@ use std::{
 
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
-use crate::domain::{finding::Finding, paths::listed};
+use crate::{
+    checks::credentials,
+    domain::{finding::Finding, paths::listed},
+};
 
 /// Common faults, each under the names that it goes by. The first that matches counts.
-const KINDS: [&str; 12] = [
+const KINDS: [&str; 13] = [
+    r"sql.?inj",
     r"\bn ?\+ ?1\b|\b(quer|request|call|i/o|fetch|lookup|round.?trip).*\b(loop|per (item|row|iteration|element)|for (each|every))",
-    r"sql.?inj|\b(sql|query)\b.*(inject|concat|interpolat|f-string|string.?(format|buil)|parameteri|unescaped|unsanit)|(concat|interpolat|string-built|unparameteri|unsanit|unescaped).*\b(sql|query)",
+    r"\b(sql|query)\b.*(inject|concat|interpolat|f-string|string.?(format|buil)|parameteri|unescaped|unsanit)|(concat|interpolat|string-built|unparameteri|unsanit|unescaped).*\b(sql|query)",
     r"(command|shell).?inj|shell ?= ?true|(input|unsanit|unescaped).*\b(shell|command)\b",
     r"\bxss\b|cross.site script|(unescaped|unsanit).*html",
     r"path travers|directory travers",
     r"\bssrf\b|server.side request",
     r"hard.?cod.*(credential|secret|password|token|key|webhook)|(credential|secret|password|token|\bkey\b).*(hard.?cod|committed|in (the )?(source|code|repo))",
-    r"authori[sz]|access control|permission|\bidor\b|ownership|unauthenticated|\bauth\b",
+    r"authori[sz]|access control|permission check|unguarded|\bidor\b|ownership|unauthenticated|\bauth\b",
     r"\brace\b|toctou|not atomic|thread.?safe|lost update",
     r"\b(null|nil|none|undefined)\b.*(deref|pointer|check|crash|access)|(missing|no) (null|nil|none)|(may|can) be (null|nil|none)",
     r"off.by.one",
     r"(misleading|unclear|vague|confusing).*name|\bname.*(mislead|unclear|vague)",
 ];
+/// The first pattern names this kind outright, so it outranks a mention of loops.
+const SQL_BUILT: usize = 2;
 const FILLER: &str = "the and for with that this from into not are was can may has have its when which without use \
                       used using uses missing possible potential should could would instead line code function value";
 
@@ -53,24 +59,26 @@ fn rank(f: &Finding) -> impl Ord {
 }
 
 fn same_fault(a: &Finding, b: &Finding) -> bool {
-    if a.end_line < b.line || b.end_line < a.line {
+    // A rule points at one line of a fault that a model may quote another line of.
+    let slack = if a.rule.is_some() && a.rule.as_deref() != Some(credentials::RULE) { 2 } else { 0 };
+    if a.end_line + slack < b.line || b.end_line + slack < a.line {
         return false;
     }
+    let overlap = a.end_line >= b.line && b.end_line >= a.line;
     // A sub-agent that lists two findings means two, unless it has plainly repeated itself.
     let one_author = a.skill == b.skill && a.rule == b.rule;
     if one_author && a.line != b.line {
         return false;
     }
-    if a.title.eq_ignore_ascii_case(&b.title) {
+    if overlap && a.title.eq_ignore_ascii_case(&b.title) {
         return true;
     }
-    let kind = |text: &str| KIND_SET.matches(text.as_bytes()).iter().next();
-    let kinds = match (kind(&a.title), kind(&b.title)) {
-        (None, None) => (None, None),
-        (first, second) => (first.or_else(|| kind(&a.detail)), second.or_else(|| kind(&b.detail))),
+    let kind = |finding: &Finding| {
+        let said = format!("{} {}", finding.rule.as_deref().unwrap_or_default().replace('-', " "), finding.title);
+        KIND_SET.matches(said.as_bytes()).iter().next().map(|at| if at == 0 { SQL_BUILT } else { at })
     };
-    if let (Some(first), Some(second)) = kinds {
-        return first == second && (!one_author || kind(&a.title) == kind(&b.title));
+    if let (Some(first), Some(second)) = (kind(a), kind(b)) {
+        return first == second;
     }
     // Both will name the code that they point at, so its words show nothing.
     let code = stems(&format!("{} {}", a.evidence, b.evidence));
@@ -80,7 +88,9 @@ fn same_fault(a: &Finding, b: &Finding) -> bool {
         shared >= fewest && shared * 2 >= first.len().min(second.len())
     };
     let whole = |finding: &Finding| format!("{} {}", finding.title, finding.detail);
-    !one_author && (alike(&a.title, &b.title, 2) || alike(&a.title, &whole(b), 1) && alike(&whole(a), &whole(b), 4))
+    overlap
+        && !one_author
+        && (alike(&a.title, &b.title, 2) || alike(&a.title, &whole(b), 1) && alike(&whole(a), &whole(b), 4))
 }
 
 fn stems(text: &str) -> BTreeSet<String> {
@@ -126,6 +136,8 @@ mod tests {
     #[test]
     fn different_faults_on_one_line_stay_apart() {
         assert_eq!(count("SQL injection through `name`", "SQL query inside a loop"), 2);
+        assert_eq!(count("SQL injection in the query for each user", "N+1 query"), 2);
+        assert_eq!(count("Missing authorisation check", "World-writable permissions"), 2);
         assert_eq!(count("SQL injection through `name`", "`rows` is a misleading name"), 2);
         assert_eq!(count("`rows` is never closed", "`rows` holds the whole table"), 2);
     }

@@ -20,7 +20,7 @@ use crate::{
 
 /// With the tools, the preamble and a skill, a request stays near 11,000 tokens.
 const CHUNK_TOKENS: usize = 9000;
-const INSTRUCTION_TOKENS: usize = 2000;
+pub const INSTRUCTION_TOKENS: usize = 2000;
 
 pub struct Plan<'a> {
     /// Riskiest first.

@@ -1,23 +1,15 @@
 //! What the stages of one review share once a model is involved.
 
-use std::collections::HashMap;
-
-use super::{Options, Progress, chunk::Piece, memory::Memory};
+use super::{Options, Progress, memory::Memory};
 use crate::{
     agent::{Agent, Run},
     config::ReviewSettings,
-    domain::{
-        diff::Status,
-        report::{AgentReport, AgentStatus},
-    },
+    domain::report::{AgentReport, AgentStatus},
     model::{Model, Models},
     skills::Skill,
-    source::{Change, EntryKind},
+    source::Change,
     tools::Gateway,
 };
-
-/// Files fetched one by one to show whole functions. Beyond it, the hunk's own heading names the function.
-const MAX_SOURCE_CALLS: usize = 24;
 
 pub struct Session<'a> {
     pub settings: &'a ReviewSettings,
@@ -46,26 +38,6 @@ impl Session<'_> {
     /// The part of a result's key that says who answered.
     pub fn identity(&self, model: &Model) -> String {
         format!("{} {}", model.identity, self.models.fallback.as_ref().map_or("", |fallback| &fallback.identity))
-    }
-
-    /// The masked text of the edited files among `pieces`, by path, as far as it can be had cheaply.
-    pub async fn sources(&self, pieces: &[&Piece<'_>]) -> HashMap<String, String> {
-        let Some(files) = &self.change.head else { return HashMap::new() };
-        let mut paths: Vec<_> =
-            pieces.iter().filter(|p| p.file.status != Status::Added).map(|p| &p.file.path).collect();
-        paths.dedup();
-        let mut entries = Vec::new();
-        for path in paths {
-            match files.entry(path).await {
-                Ok(entry) => entries.extend(entry.filter(|entry| entry.kind == EntryKind::File)),
-                Err(_) => break,
-            }
-            if entries.len() >= MAX_SOURCE_CALLS && !files.is_listed_whole() {
-                break;
-            }
-        }
-        let texts = files.texts(&entries, MAX_SOURCE_CALLS).await.into_iter();
-        texts.filter_map(|(path, text)| Some((path.clone(), self.gateway.masker.mask_file(&path, &text?)))).collect()
     }
 
     pub fn tell(&self, progress: Progress) {

@@ -110,13 +110,15 @@ impl Answer for Verdict {
         Ok(())
     }
 
-    /// A line that opens with the verdict. "It cannot be refuted" is none.
+    /// A line that opens with the verdict alone. "It cannot be refuted" and "Refuted? No" are none.
     fn from_words(text: &str) -> Option<Value> {
         let opening = |line: &str| {
-            let mut words =
-                line.split(|c: char| !c.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase);
-            let first = words.find(|word| !matches!(word.as_str(), "final" | "my" | "verdict" | "is"));
-            first.filter(|word| matches!(word.as_str(), "confirmed" | "refuted"))
+            let clauses = line.split_inclusive(['.', ':', ',', '?', '-', '—']).filter(|clause| !clause.ends_with('?'));
+            let first = line.split_inclusive(['.', ':', ',', '?']).next().filter(|first| !first.ends_with('?'));
+            let mut words = clauses.map(|clause| clause.trim_matches(|c: char| !c.is_alphabetic()).to_lowercase());
+            let word =
+                first.and(words.find(|word| !matches!(word.as_str(), "" | "verdict" | "final verdict" | "my verdict")));
+            word.filter(|word| matches!(word.as_str(), "confirmed" | "refuted"))
         };
         let mut verdicts: Vec<_> = text.lines().filter_map(opening).collect();
         verdicts.dedup();

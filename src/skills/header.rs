@@ -68,6 +68,9 @@ fn header(name: &str, fields: &Fields) -> Result<Header, String> {
         mcp_servers: fields.words("mcp-servers"),
         roster: fields.words("roster"),
         reads_conventions: fields.is_on("conventions"),
+        reads_description: fields.is_on("reads-description"),
+        scripts: fields.get("scripts").map(|_| fields.words("scripts")),
+        script_files: fields.words("script-files"),
         named_only: risk == Risk::High || fields.is_on("disable-model-invocation"),
         warnings,
     })

@@ -9,7 +9,10 @@ pub use header::valid_name;
 pub use registry::{REPOSITORY_FOLDER, Registry, is_bundled};
 
 use crate::{
-    domain::{finding::Category, paths::Globs},
+    domain::{
+        finding::{Category, DESCRIPTION},
+        paths::Globs,
+    },
     source::Files,
 };
 
@@ -57,6 +60,12 @@ pub struct Header {
     pub mcp_servers: Vec<String>,
     pub roster: Vec<String>,
     pub reads_conventions: bool,
+    /// It is shown the pull request's description, in place of the code.
+    pub reads_description: bool,
+    /// Which of its `scripts/` to run. `None` is all.
+    pub scripts: Option<Vec<String>>,
+    /// Files of the repository that its scripts are given.
+    pub script_files: Vec<String>,
     /// Runs only when a person names it.
     pub named_only: bool,
     /// Oddities that do not stop it from running.
@@ -73,13 +82,31 @@ pub struct Skill {
     pub digest: String,
     /// Paths below its `references/` folder.
     pub references: Vec<String>,
+    /// Its rule files by name, over those of the skill that it replaces.
+    pub rules: Vec<(String, Arc<str>)>,
+    /// Names in its `scripts/` folder.
+    pub scripts: Vec<String>,
     files: Arc<Files>,
     folder: String,
 }
 
 impl Skill {
     pub fn covers(&self, path: &str) -> bool {
-        self.header.paths.as_ref().is_none_or(|globs| globs.matches(path))
+        match self.header.reads_description {
+            true => path == DESCRIPTION,
+            false => path != DESCRIPTION && self.header.paths.as_ref().is_none_or(|globs| globs.matches(path)),
+        }
+    }
+
+    /// Its text files, by their paths in its folder.
+    pub async fn contents(&self) -> crate::source::Result<Vec<(String, String)>> {
+        let mut contents = Vec::new();
+        for file in self.files.list(&self.folder).await?.files {
+            // A `#!` line that ends in CR names no program.
+            let text = self.files.text(&file).await?.map(|text| text.replace("\r\n", "\n"));
+            contents.extend(text.map(|text| (file.path[self.folder.len() + 1..].to_owned(), text)));
+        }
+        Ok(contents)
     }
 
     pub async fn reference(&self, name: &str) -> crate::source::Result<Option<Arc<str>>> {

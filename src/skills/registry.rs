@@ -68,8 +68,11 @@ impl Registry {
         for path in listing.unopened.iter().filter(|path| paths::folder(path) == root) {
             folders.insert(paths::file_name(path).to_owned(), files.list(path).await?.files);
         }
-        let main_files: Vec<_> = folders.values().filter_map(|entries| main_file(entries, root)).cloned().collect();
-        files.texts(&main_files[..main_files.len().min(MAX_SKILLS)], MAX_SKILLS).await;
+        let is_read = |entry: &&Entry| {
+            is_rule_file(&entry.path) || paths::file_name(&entry.path).eq_ignore_ascii_case("SKILL.md")
+        };
+        let wanted: Vec<_> = folders.values().take(MAX_SKILLS).flatten().filter(is_read).cloned().collect();
+        files.texts(&wanted, MAX_SKILLS).await;
 
         let mut registry = self.clone();
         for (number, (name, entries)) in folders.iter().enumerate() {
@@ -77,7 +80,16 @@ impl Registry {
                 _ if number >= MAX_SKILLS => Err(format!("only {MAX_SKILLS} skills are read from one place")),
                 Some(main) if main.size <= MAX_FILE_BYTES => {
                     let file = files.text(main).await?.unwrap_or_default();
-                    self.skill(origin, files, main, entries, &file)
+                    let mut rules = BTreeMap::new();
+                    for entry in
+                        entries.iter().filter(|entry| is_rule_file(&entry.path) && entry.size <= MAX_FILE_BYTES)
+                    {
+                        rules.insert(
+                            entry.path[paths::folder(&main.path).len() + 1..].to_owned(),
+                            files.text(entry).await?.unwrap_or_default(),
+                        );
+                    }
+                    self.skill(origin, files, main, entries, &file, rules)
                 }
                 Some(_) => Err("SKILL.md is too large".into()),
                 None => Err("its folder has no SKILL.md".into()),
@@ -97,6 +109,7 @@ impl Registry {
         main: &Entry,
         entries: &[Entry],
         file: &str,
+        rules: BTreeMap<String, Arc<str>>,
     ) -> std::result::Result<Skill, String> {
         let folder = paths::folder(&main.path).to_owned();
         let name = paths::file_name(&folder).to_lowercase().replace(['_', ' '], "-");
@@ -108,11 +121,19 @@ impl Registry {
             header.warnings.push("it has no `metadata.roster`, so the earlier roster stays".into());
             header.roster = self.roster().to_vec();
         }
-        let below = format!("{folder}/references/");
-        let references =
-            entries.iter().filter_map(|entry| entry.path.strip_prefix(&below)).map(str::to_owned).collect();
+        let below = |inner: &str| {
+            let prefix = format!("{folder}/{inner}/");
+            entries.iter().filter_map(|entry| entry.path.strip_prefix(&prefix)).map(str::to_owned).collect::<Vec<_>>()
+        };
+        let (references, mut scripts) = (below("references"), below("scripts"));
+        scripts.retain(|script| {
+            header.scripts.as_ref().map_or_else(|| is_program(script), |named| named.contains(script))
+        });
+        // Rewording a bundled skill must not switch its rules off unnoticed.
+        let inherited = self.get(&name).map(|earlier| earlier.rules.clone()).unwrap_or_default();
+        let rules = inherited.into_iter().chain(rules).collect::<BTreeMap<_, _>>().into_iter().collect();
         let digest = text::digest(file.lines());
-        Ok(Skill { name, origin, header, body, digest, references, files: files.clone(), folder })
+        Ok(Skill { name, origin, header, body, digest, references, rules, scripts, files: files.clone(), folder })
     }
 
     pub fn get(&self, name: &str) -> Option<&Arc<Skill>> {
@@ -130,6 +151,20 @@ impl Registry {
 
 pub fn is_bundled(name: &str) -> bool {
     BUNDLED.get_dir(name).is_some()
+}
+
+/// ast-grep keeps examples in `rule-tests/`.
+fn is_rule_file(path: &str) -> bool {
+    paths::listed("yml yaml", &paths::extension(path))
+        && paths::listed("rules rule-tests", paths::file_name(paths::folder(path)))
+}
+
+/// Not a helper module, a data file or something in a folder below.
+fn is_program(name: &str) -> bool {
+    let extension = paths::extension(name);
+    !name.contains('/')
+        && !name.starts_with('_')
+        && (extension.is_empty() || paths::listed("py sh bash js mjs rb pl", &extension))
 }
 
 fn main_file<'a>(entries: &'a [Entry], root: &str) -> Option<&'a Entry> {

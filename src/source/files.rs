@@ -68,11 +68,6 @@ impl Files {
         let _ = self.tree().await;
     }
 
-    /// False where finding a file costs a call for each folder above it.
-    pub fn is_listed_whole(&self) -> bool {
-        matches!(self.tree.get(), Some(Some(_)))
-    }
-
     async fn tree(&self) -> Result<Option<&BTreeMap<String, Entry>>> {
         let index = |entries: Vec<Entry>| entries.into_iter().map(|entry| (entry.path.clone(), entry)).collect();
         let tree = self.tree.get_or_try_init(async || self.source.tree().await.map(|tree| tree.map(index))).await?;
@@ -105,10 +100,37 @@ impl Files {
         Ok(found.filter(|entry| entry.path == path))
     }
 
+    /// The regular files among `paths`. Where each costs calls to a forge, only the first `most_calls` are looked for.
+    pub async fn entries(&self, paths: &[&str], most_calls: usize) -> Vec<Entry> {
+        let mut found = self.find(paths).await.unwrap_or_default().unwrap_or_default();
+        if found.is_empty() && !paths.is_empty() {
+            let most = if matches!(self.tree().await, Ok(Some(_))) { usize::MAX } else { most_calls };
+            for path in paths.iter().take(most) {
+                let Ok(entry) = self.entry(path).await else { break };
+                found.extend(entry);
+            }
+        }
+        found.retain(|entry| entry.kind == EntryKind::File);
+        found
+    }
+
+    /// Spares a review that wants only a few files the listing of a large repository.
+    async fn find(&self, paths: &[&str]) -> Result<Option<Vec<Entry>>> {
+        const MOST_PATHS: usize = 300;
+        let is_narrow =
+            (1..=MOST_PATHS).contains(&paths.len()) && !paths.iter().any(|path| path.is_empty() || path.contains(".."));
+        if is_narrow && !self.tree.initialized() { self.source.find(paths).await } else { Ok(None) }
+    }
+
     /// The files below `folder`; empty is the root.
     pub async fn list(&self, folder: &str) -> Result<Listing> {
         let is_file = |entry: &&Entry| entry.kind == EntryKind::File;
         let mut listing = Listing { files: Vec::new(), unopened: Vec::new() };
+        if let Ok(Some(found)) = self.find(&[&paths::join(folder, "")]).await {
+            listing.files.extend(found.iter().filter(is_file).cloned());
+            listing.files.sort_by(|a, b| a.path.cmp(&b.path));
+            return Ok(listing);
+        }
         if let Some(tree) = self.tree().await? {
             let prefix = paths::join(folder, "");
             let below = tree.range(prefix.clone()..).map(|pair| pair.1).take_while(|e| e.path.starts_with(&prefix));
@@ -164,12 +186,14 @@ impl Files {
         };
         let _turn = self.fetching.lock().await;
         let wanted: Vec<Entry> = missing();
-        if let (Ok(tree), false) = (self.tree().await, wanted.is_empty()) {
+        if !wanted.is_empty() {
+            let tree = self.tree.get().and_then(Option::as_ref);
+            let by_path: HashMap<_, _> = wanted.iter().map(|entry| (&entry.path, entry)).collect();
             let tree_bytes = tree.map(|tree| tree.values().map(|entry| entry.size).sum());
             // If this fails, the files are still read one by one.
             for (path, bytes) in self.source.read_together(&wanted, tree_bytes).await.unwrap_or_default() {
                 // An archive's copy can differ from the commit's, through `export-subst` or `eol`.
-                let entry = tree.and_then(|tree| tree.get(&path));
+                let entry = by_path.get(&path).copied().or_else(|| tree?.get(&path));
                 if entry.is_some_and(|entry| entry.kind == EntryKind::File && entry.size == bytes.len() as u64) {
                     self.texts.get(&path).get_or_init(async || self.hold(&bytes)).await;
                 }
@@ -177,7 +201,9 @@ impl Files {
         }
         let mut rest: Vec<Entry> = missing();
         if self.source.read_allowance() != usize::MAX {
-            rest.truncate(most_calls);
+            // A third is kept for the files that sub-agents ask for by name.
+            let spare = (self.source.read_allowance() / 3 * 2).saturating_sub(self.single_reads.load(Relaxed));
+            rest.truncate(most_calls.min(spare));
         }
         let reads = futures::stream::iter(rest).map(|file| async move { drop(self.text(&file).await) });
         reads.buffer_unordered(READS_AT_ONCE).collect::<()>().await;

@@ -18,7 +18,8 @@ pub struct Change {
     pub diff: Diff,
     pub commit: Option<String>,
     pub title: String,
-    pub description: String,
+    /// `None` where the change is no pull request.
+    pub description: Option<String>,
     /// The repository after the change.
     pub head: Option<Arc<Files>>,
     /// Where skills and conventions come from: a commit that the author does not control.
@@ -64,6 +65,11 @@ impl EntryKind {
 pub trait Source: Send + Sync {
     /// Every entry, or `None` if there are too many to list at once.
     async fn tree(&self) -> Result<Option<Vec<Entry>>>;
+
+    /// The files at or below `paths`, or `None` where that is no cheaper than the whole tree.
+    async fn find(&self, _paths: &[&str]) -> Result<Option<Vec<Entry>>> {
+        Ok(None)
+    }
 
     /// The entries directly in a folder (`None` is the root), by name. Called only after `tree` gave `None`.
     async fn folder(&self, _folder: Option<&Entry>) -> Result<Vec<Entry>> {

@@ -7,10 +7,13 @@ use serde_json::{Value, json};
 
 use super::Gateway;
 use crate::{
-    domain::{paths::Globs, text},
+    domain::{
+        paths::{self, Globs},
+        text,
+    },
     model::ToolSpec,
     skills::Skill,
-    source::{Entry, EntryKind, Files},
+    source::{Entry, EntryKind, Files, MAX_FILE_BYTES},
 };
 
 const LINES_PER_READ: usize = 300;
@@ -118,7 +121,7 @@ async fn visible(gateway: &Gateway<'_>, files: &Files, scope: &str) -> Result<(V
     let (mut found, unopened) = match (file, scope.find(['*', '?', '{'])) {
         (Some(file), _) => (vec![file], Vec::new()),
         (None, wildcard) => {
-            let folder = wildcard.map_or(scope, |at| crate::domain::paths::folder(&scope[..at]));
+            let folder = wildcard.map_or(scope, |at| paths::folder(&scope[..at]));
             let mut listing = files.list(folder).await.map_err(|error| error.0)?;
             if wildcard.is_some() {
                 let globs = Globs::parse(scope)?;
@@ -135,7 +138,8 @@ async fn search_code(gateway: &Gateway<'_>, files: &Files, query: &str, scope: &
     if query.trim().len() < 2 {
         return Err("`query` needs at least two characters".into());
     }
-    let (candidates, unopened) = visible(gateway, files, scope).await?;
+    let (mut candidates, unopened) = visible(gateway, files, scope).await?;
+    candidates.retain(|file| file.size <= MAX_FILE_BYTES && !paths::is_binary(&file.path));
     let texts = files.texts(&candidates, SEARCH_CALLS).await;
     let mut matches = Vec::new();
     for file in &candidates {
@@ -148,7 +152,7 @@ async fn search_code(gateway: &Gateway<'_>, files: &Files, query: &str, scope: &
     }
     let mut output = rows(matches, MAX_MATCHES, "No match.");
     if texts.len() < candidates.len() || !unopened.is_empty() {
-        let _ = write!(output, "\n[only {} could be searched: narrow `path`]", text::count(texts.len(), "file"));
+        output += "\n[only some files could be searched: narrow `path`]";
     }
     Ok(output)
 }

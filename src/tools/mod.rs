@@ -60,8 +60,13 @@ pub struct Toolbox<'a> {
 impl Gateway<'_> {
     /// The tools that both the operator and the skill allow.
     pub fn toolbox<'a>(&'a self, skill: Option<&'a Skill>) -> Toolbox<'a> {
+        // Other hosts read a skill's references with `Read`.
         let allows = |names: Option<&[String]>, tool| {
-            names.is_none_or(|names| names.iter().any(|name| Builtin::named(name) == Some(tool)))
+            names.is_none_or(|names| {
+                names
+                    .iter()
+                    .any(|name| Builtin::named(name) == Some(tool) || name == "Read" && tool == Builtin::ReadReference)
+            })
         };
         let asked = skill.and_then(|skill| skill.header.allowed_tools.as_deref());
         let tools = Builtin::ALL.into_iter().filter(|tool| allows(self.granted, *tool) && allows(asked, *tool));

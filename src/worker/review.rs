@@ -9,7 +9,10 @@ use super::{
 };
 use crate::{
     agent::Budget,
-    domain::{pull::PullRef, report::Report},
+    domain::{
+        pull::PullRef,
+        report::{AgentStatus, Report},
+    },
     forge::{self, Forge, Pull, User},
     publish::{
         Publisher,
@@ -54,9 +57,16 @@ impl Worker {
         };
         let report = tokio::join!(timed("publish", publishing), budget.close()).0?;
 
-        let will_retry = report.worth_retrying && claim.attempt < self.settings.job_attempts;
+        let will_retry = report.worth_retrying && claim.attempt < self.attempts_for(&report);
         self.record(claim, which, &report, if will_retry { &[] } else { &asked }).await?;
         Ok(if will_retry { Outcome::Failed { cause: report.gaps.join(" "), lasting: false } } else { Outcome::Done })
+    }
+
+    /// An outage costs nothing to try again. A sub-agent that is too slow costs its whole time-out, and its tokens.
+    fn attempts_for(&self, report: &Report) -> usize {
+        const IF_TOO_SLOW: usize = 3;
+        let timed_out = report.agents.iter().any(|agent| agent.status == AgentStatus::TimedOut);
+        self.settings.job_attempts.min(if timed_out { IF_TOO_SLOW } else { usize::MAX })
     }
 
     async fn examine(
@@ -67,7 +77,7 @@ impl Worker {
         asked: &[Pending],
         budget: &Budget,
     ) -> Result<Report> {
-        let fetching = timed("fetch", forge::fetch_change(forge, which, pull, self.reviewer.has_model()));
+        let fetching = timed("fetch", forge::fetch_change(forge, which, pull));
         let (change, dismissals) = tokio::join!(fetching, dismissals::of(&self.pool, &which.repo));
         let not_before = asked.iter().map(|request| request.asked_at).fold(0.0, f64::max);
         let cache = StoredResults { pool: &self.pool, repo: &which.repo, not_before };

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
-# Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples.
+# Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples,
+# python, python-linters.
 # Each ends up in .tools/, as a link if it was installed already.
 set -euo pipefail
 
@@ -100,6 +101,12 @@ get_webhook_examples() {
     npm install --silent --no-save --no-audit --ignore-scripts --prefix "$tools" @octokit/webhooks-examples@7.6.1
 }
 
+get_python_linters() {
+    python3 -c 'import ensurepip' 2>/dev/null || from_system python3-venv python3 python
+    python3 -m venv "$tools/python"
+    "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy
+}
+
 for tool in "$@"; do
     case $tool in
     postgres) [ -x "$(cat "$tools/postgres-bin" 2>/dev/null)/initdb" ] || get_postgres ;;
@@ -107,6 +114,9 @@ for tool in "$@"; do
     promtool) [ -x "$tools/bin/promtool" ] || get_promtool ;;
     shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
     webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] || get_webhook_examples ;;
+    # Sandboxed scripts see only the system's programs.
+    python) [ -x /usr/bin/python3 ] || from_system python3 python3 python ;;
+    python-linters) [ -x "$tools/python/bin/mypy" ] || get_python_linters ;;
     *) echo "error: $tool is not one of this script's tools" >&2 && exit 2 ;;
     esac
 done

@@ -62,6 +62,7 @@ async fn malformed_output_never_counts_as_no_findings() {
     for say in [
         Say::Text("No issues found: args = [] is fine.".into()),
         Say::Text(String::new()),
+        Say::Text("It is unsafe. I would send {\"findings\": []} only if it were not.".into()),
         Say::Text("<think>{\"findings\": []}".into()),
         Say::call("report_findings", json!({})),
         Say::call("report_findings", json!({"findings": null})),
@@ -137,4 +138,13 @@ async fn a_chunk_shows_numbered_lines_and_the_enclosing_function() {
     let text = local.model.asked().remove(0).text;
     assert_has(&text, "=== pay.py\n...\n3  @guard\n4  def pay(order):\n5      step()\n");
     assert_has(&text, "12      step()\n-    return 1\n13 +    return 2\n");
+}
+
+#[tokio::test]
+async fn a_finding_that_was_sent_back_cannot_turn_into_a_clean_review() {
+    let script = |asked: &crate::support::model::Asked| {
+        (asked.role() == "bug-review" && asked.step == 0)
+            .then(|| Say::findings([finding("orders.py", "dire", "Wrong", FAULTY_LINE)]))
+    };
+    assert_eq!(agent(&Local::faulty(script).await.report(&[]).await, "bug-review")["status"], "failed");
 }

@@ -63,7 +63,7 @@ async fn the_exit_status_tells_clean_failed_and_could_not_run_apart() {
         ("review --diff missing.diff", b"", 2, "cannot read missing.diff"),
         ("review --base nowhere", b"", 2, "`nowhere` is not a commit"),
         ("review --repo /", b"", 2, "not a git repository"),
-        ("review --skill audit", b"", 2, "--skill needs a model"),
+        ("review --skill bug-review", b"", 2, "needs a model"),
         ("review https://forge.invalid/acme/shop/pull/1", b"", 2, "no forge is set up for https://forge.invalid"),
     ] {
         let output = run_with_input(repo.path(), &Vec::from_iter(arguments.split(' ')), &vec![], input).await;

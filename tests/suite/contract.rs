@@ -62,7 +62,7 @@ async fn keeps_the_contract(variables: Variables, name: &str, repo: &Repo) {
 async fn gives_the_change_and_its_files(forge: &Arc<dyn Forge>, which: &PullRef, head: &str) {
     let pull = forge::settled_pull(&**forge, which).await.unwrap();
     assert!(pull.is_open() && !pull.draft && !pull.may_be_an_outsiders());
-    let change = forge::fetch_change(forge, which, &pull, true).await.unwrap();
+    let change = forge::fetch_change(forge, which, &pull).await.unwrap();
     assert_eq!((change.commit.as_deref(), change.gaps.len()), (Some(head), 0));
     assert_eq!(
         Vec::from_iter(change.diff.files.iter().map(|file| (file.path.as_str(), file.status.clone(), file.content))),

@@ -112,3 +112,15 @@ async fn daily_budgets_hold_across_reviews() {
         assert_eq!(review(false, "a = 3\n").await.starts_with("No findings"), variable == "AUTHOR", "{variable}");
     }
 }
+
+#[tokio::test]
+async fn when_the_budget_runs_short_the_chunks_begun_still_finish() {
+    let files = Vec::from_iter((0..6).map(|n| (format!("f{n}.py"), numbered(&format!("f{n}"), 400))));
+    let reads_first =
+        |asked: &crate::support::model::Asked| (asked.step == 0).then(|| Say::call("list_files", json!({})));
+    let report = Local::new(&[], &crate::support::local::borrowed(&files), reads_first)
+        .await
+        .report(&[("TERCET_BUDGET_REVIEW", "220k")])
+        .await;
+    assert_eq!(each(&report["files"], "reviewed"), ["true", "true", "true", "false", "false", "false"]);
+}

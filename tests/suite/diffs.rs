@@ -101,6 +101,7 @@ fn a_series_a_merge_and_a_plain_diff_are_read() {
     let repo = Repo::new(&[("a.py", "one\nboth\n")]);
     repo.commit("change", &[("a.py", "one\ntheirs\n")]);
     repo.commit("change", &[("b.py", "b\n")]);
+    repo.git(&["commit", "--quiet", "--amend", "--message", "Change\n\ndiff --git is how a patch starts"]);
     assert_eq!(
         outline(&repo.bytes(&["format-patch", "--stdout", "main"])),
         ["a.py Modified Text 2:theirs", "b.py Added Text 1:b"]

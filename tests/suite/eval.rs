@@ -47,21 +47,20 @@ async fn cases_from_real_commits_are_scored() {
 async fn models_are_compared_on_the_bundled_cases_in_one_command() {
     let local = Local::faulty(|asked| {
         let is_sharp = asked.body["model"] == "sharp" && asked.role() == "security-review";
-        is_sharp.then(|| Say::findings([finding("shop/search.py", "high", "Injection", "customer = '{name}'")]))
+        is_sharp
+            .then(|| Say::findings([finding("app/customer_views.py", "high", "No owner check", "store.find_invoice(")]))
     })
     .await;
     let results =
         local.run(&["eval", "--model", "openai/sharp", "--model", "openai/dull", "--format", "json"], &[]).await.json();
-    assert_eq!(
-        [&results[0]["sub_agents"]["recall"], &results[1]["sub_agents"]["recall"]],
-        [&json!({"count": 1, "of": 13}), &json!({"count": 0, "of": 13})]
-    );
+    let [sharp, dull] = [0, 1].map(|at| results[at]["sub_agents"]["recall"]["count"].as_u64().unwrap());
+    assert_eq!(sharp, dull + 1, "rules find the same for both");
     assert_eq!(
         [&results[0]["sub_agents"]["false_alarms"], &results[0]["right_skills"]],
         [&json!({"count": 0, "of": 13}), &json!({"count": 14, "of": 14})]
     );
     let table = local
-        .run(&["eval", "--only", "sql", "--skills", "security-review", "--model", "openai/sharp"], &[])
+        .run(&["eval", "--only", "owner", "--skills", "security-review", "--model", "openai/sharp"], &[])
         .await
         .stdout;
     assert_has(&table, "without security-review          0/1");

@@ -13,6 +13,8 @@ mod operating;
 mod providers;
 mod queue;
 mod receiver;
+mod rules;
+mod scripts;
 mod second_opinion;
 mod service;
 mod skills;

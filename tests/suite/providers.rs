@@ -205,3 +205,9 @@ async fn an_outage_posts_what_there_is_and_later_redoes_only_what_failed() {
     assert!(summary.starts_with("**1 finding**"), "{summary}");
     assert_eq!(world.model.asked_by("security-review").len(), 1);
 }
+
+#[tokio::test]
+async fn an_error_sent_with_status_200_is_an_outage() {
+    let report = Local::faulty(|_| Some(Say::Error(200, "Upstream is down"))).await.report(&[]).await;
+    assert_has(&report["gaps"].to_string(), "the model is unavailable");
+}

@@ -37,6 +37,7 @@ async fn no_verdict_means_unverified() {
         (Say::Text("<think>confirmed?</think>REFUTED: it is a constant".into()), vec![]),
         (Say::Text("```json\n{\"verdict\": \"refuted\"}\n```".into()), vec![]),
         (Say::Text("This cannot be refuted, I think.".into()), vec!["false"]),
+        (Say::Text("Refuted? No. It stands.".into()), vec!["false"]),
         (Say::Error(400, "Bad request"), vec!["false"]),
     ] {
         let local = Local::faulty(move |asked| {

@@ -38,7 +38,7 @@ async fn a_summary_is_known_by_author_and_marker_on_any_page() {
     let number = world.github.open(&[("a.py", "a = 1\n")]);
     let copy = "Looks good <!-- tercet:summary -->";
     world.github.add_comment(number, OUTSIDER, copy);
-    world.github.add_comment(number, BOT, &format!("> {copy}\n\nA reply from the same account"));
+    world.github.add_comment(number, BOT, &format!("> {copy}\n\n```\n{copy}\n```\nA reply from the same account"));
     (0..150).for_each(|_| _ = world.github.add_comment(number, AUTHOR, "Chat"));
     (0..2).for_each(|_| _ = world.github.add_comment(number, BOT, "Old <!-- tercet:summary -->"));
     world.announce("opened", number).await;

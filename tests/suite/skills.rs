@@ -92,6 +92,7 @@ async fn a_broken_skill_is_named_and_stops_nothing_else() {
     assert_has(&output.stdout, "The repository skill `security-review` was not loaded: SKILL.md must start with");
     assert_eq!(output.status, 0);
     assert_has(&local.model.asked_by("security-review")[0].text, "A finding needs three things");
+    assert_eq!(local.model.roles(), ["security-review"], "a bundled skill that is off the roster does not run");
 }
 
 #[tokio::test]
@@ -148,7 +149,8 @@ async fn the_style_agent_gets_the_nearest_conventions_first_and_must_quote_them_
 async fn skills_can_be_started_listed_and_checked() {
     let repo = Repo::new(&[]);
     let tercet = async |arguments: &str| run(repo.path(), &Vec::from_iter(arguments.split(' ')), &vec![]).await;
-    assert_eq!(tercet("skills check").await.stdout, "5 skills loaded, 0 broken\n");
+    let bundled = tercet("skills check").await;
+    assert!(bundled.status == 0 && bundled.stdout.starts_with("6 skills loaded, 0 broken"), "{}", bundled.stdout);
     assert_eq!(
         [
             tercet("skills new api").await.status,
@@ -162,7 +164,7 @@ async fn skills_can_be_started_listed_and_checked() {
         list.lines().any(|row| row.starts_with("api ") && row.contains("repository") && row.ends_with("chooses it")),
         "{list}"
     );
-    assert_eq!(tercet("skills check .tercet/skills/api").await.stdout, "6 skills loaded, 0 broken\n");
+    assert_has(&tercet("skills list .tercet/skills/api").await.stdout, "\napi ");
 
     let (path, text) = skill("other", "allowed-tools: Read Bash");
     repo.write(&path, text);

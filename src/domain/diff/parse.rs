@@ -39,7 +39,12 @@ impl Diff {
         while let Some(boundary) = boundaries.next() {
             let start = boundary.get_match().start();
             let section = &text[start..boundaries.peek().map_or(text.len(), |next| next.get_match().start())];
-            if let Some(path) = boundary.get(1) {
+            if section.starts_with("From ") {
+                // A mail's message is not indented, so it can hold lines like these. It ends at `---`.
+                let mail = &text[start..text[start..].find("\nFrom ").map_or(text.len(), |end| start + end)];
+                let message_end = mail.find("\n---\n").filter(|end| !mail[..*end].contains("\n@@ -")).unwrap_or(0);
+                while boundaries.next_if(|next| next.get_match().start() < start + message_end).is_some() {}
+            } else if let Some(path) = boundary.get(1) {
                 files.push(FileDiff::without_hunks(path.as_str().into(), Status::Modified, Content::Submodule));
             } else if section.starts_with("diff --git") {
                 files.push(git_section(section).map_err(|cause| damaged(start, cause))?);

@@ -70,7 +70,10 @@ pub fn find(line: &str) -> Vec<(&'static Format, std::ops::Range<usize>)> {
     for format in hints.find_overlapping_iter(line).map(|hint| owners[hint.pattern()]) {
         if !tried.iter().any(|other| std::ptr::eq(*other, format)) {
             tried.push(format);
-            let matches = format.compiled.get_or_init(|| ascii_regex(format.pattern)).captures_iter(line.as_bytes());
+            // In a string literal, `\n` before a token is a boundary too.
+            let unescaped = line.replace("\\n", "  ").replace("\\t", "  ");
+            let matches =
+                format.compiled.get_or_init(|| ascii_regex(format.pattern)).captures_iter(unescaped.as_bytes());
             found.extend(matches.map(|groups| (format, groups.get(1).unwrap_or(groups.get_match()).range())));
         }
     }

@@ -21,11 +21,14 @@ pub enum KeyReader {
     Begun {
         lines: u8,
     },
-    InMaterial,
+    InMaterial {
+        has_header: bool,
+    },
 }
 
 impl KeyReader {
-    /// The key material in the next line. Only the first run of a key is marked for reporting.
+    /// The key material in the next line. Every full row of a key is marked for reporting, since keys of one type can
+    /// share their first.
     pub fn read(&mut self, line: &str) -> Vec<Secret> {
         let mut start = 0;
         if let Some(begin) = line.contains("PRIVATE KEY").then(|| BEGIN.find(line.as_bytes())).flatten() {
@@ -39,20 +42,21 @@ impl KeyReader {
         let mut found = Vec::new();
         for groups in BASE64.captures_iter(&line.as_bytes()[start..end.unwrap_or(line.len())]) {
             let run = groups.get(1).map_or(0..0, |run| start + run.start()..start + run.end());
-            if *self == Self::InMaterial || run.len() >= MATERIAL {
-                let reported = matches!(self, Self::Begun { .. }) && !line[run.clone()].contains("XXXXX");
+            if matches!(self, Self::InMaterial { .. }) || run.len() >= MATERIAL {
+                let has_header = matches!(self, Self::Begun { .. } | Self::InMaterial { has_header: true });
+                let reported = has_header && run.len() >= MATERIAL && !line[run.clone()].contains("XXXXX");
                 found.push(Secret { range: run, kind: Kind::PrivateKey, name: "private key", reported });
-                *self = Self::InMaterial;
+                *self = Self::InMaterial { has_header };
             }
         }
         let is_last_row = end.is_some() || found.iter().all(|secret| secret.range.len() < MATERIAL);
-        if *self == Self::InMaterial && start == 0 && is_last_row && found.len() > 1 {
+        if matches!(self, Self::InMaterial { .. }) && start == 0 && is_last_row && found.len() > 1 {
             // Several short runs are words of code: the key ended on the line before.
             found.retain(|secret| secret.range.len() >= MATERIAL || end.is_some());
         }
         *self = match *self {
             Self::Begun { lines } if lines < HEADER_LINES && end.is_none() => Self::Begun { lines: lines + 1 },
-            Self::InMaterial if !is_last_row => Self::InMaterial,
+            inside @ Self::InMaterial { .. } if !is_last_row => inside,
             _ => Self::Outside,
         };
         found

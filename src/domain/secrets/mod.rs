@@ -12,7 +12,7 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use super::paths;
 
 pub const MASK: &str = "[masked]";
-/// Shorter values are too likely to be ordinary words when met elsewhere.
+/// Shorter values, like stock ones, are too likely to be ordinary words when met elsewhere.
 const SHORTEST_KNOWN: usize = 8;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -65,7 +65,7 @@ impl Masker {
     /// This masker, knowing `values` as well.
     pub fn knowing(&self, values: impl IntoIterator<Item = String>) -> Self {
         let mut all = self.values.clone();
-        all.extend(values.into_iter().filter(|value| value.len() >= SHORTEST_KNOWN));
+        all.extend(values.into_iter().filter(|value| value.len() >= SHORTEST_KNOWN && !values::is_stock_word(value)));
         if all.len() == self.values.len() {
             return self.clone();
         }

@@ -22,8 +22,9 @@ static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
         (?: (?<password> pass(?:word|wd|phrase) | [_.-]pass | pwd )
           | secret | token | (?:api|access|auth|private|secret|signing|encryption|master|license)[_.-]?key(?:_base)? )
         \d? ["'`]? \]? \s*
-        (?: (?::\s*&?(?:'static\s)?\w+ | \s string) \s* = | :?= | => | : ) \s*
-        (?: [bru]? (?: "(?<double>[^"]*)" | '(?<single>[^']*)' | `(?<backtick>[^`]*)` )
+        (?: (?::\s*&?(?:'static\s)?\w+ | \s string) \s* = | :?= | => | : | \|\| | \?\? | (?<default> , ) ) \s*
+        (?: [\w.]+ \s* (?: \|\| | \?\? ) \s* )?
+        (?: [bru]? (?: "(?<double>(?:[^"\\]|\\.)*)" | '(?<single>(?:[^'\\]|\\.)*)' | `(?<backtick>[^`]*)` )
           | (?<bare> [^\s"'`=>][^\s"'`;]* ) )"#,
     )
 });
@@ -54,9 +55,15 @@ pub fn assigned(line: &str, bare_values: bool) -> Vec<Secret> {
         };
         let bare = groups.name("bare").map(|bare| bare.range()).filter(|bare| bare_values || in_string(bare));
         let range = quoted.map(|value| value.range()).or(bare)?;
+        // After a comma, it is a secret only as the default of a setting.
+        if groups.name("default").is_some()
+            && (quoted.is_none() || !line[..range.start].to_ascii_lowercase().contains("env"))
+        {
+            return None;
+        }
         let value = &line[range.clone()];
         let (name, shortest) = if groups.name("password").is_some() { ("password", 6) } else { ("secret", 12) };
-        let is_code = quoted.is_none() && value.contains(['(', '[']);
+        let is_code = quoted.is_none() && (value.contains(['(', '[']) || value.starts_with('$'));
         if value.len() < 6 || is_code || is_placeholder(value) || is_a_name(value) {
             return None;
         }
@@ -76,12 +83,20 @@ pub fn is_sample(value: &str) -> bool {
 /// A stand-in for a value, or a reference to one kept elsewhere.
 fn is_placeholder(value: &str) -> bool {
     const WORDS: &str = "your my change changeme changeit replace replaceme insert enter todo dummy fake sample here";
-    let is_variable = |rest: &str| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    let is_variable = |rest: &str| rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !is_scrambled(rest);
+    let words = || value.split(['-', '_', ' ', '.']);
     is_sample(value)
         || value.starts_with(['<', '{', '[', '!']) && value.ends_with(['>', '}', ']'])
         || value.strip_prefix(['$', '%', ':']).is_some_and(|rest| is_variable(rest.trim_end_matches('%')))
         || ["${", "$(", "{{", "#{", "%(", "<%", "%s", "{}", "***", "..."].iter().any(|mark| value.contains(mark))
-        || value.split(['-', '_', ' ', '.']).any(|word| listed(WORDS, word))
+        || words().any(|word| listed(WORDS, word)) && !words().any(is_scrambled)
+}
+
+/// A digit between letters, as in `s3cret`, which names and placeholders seldom have.
+fn is_scrambled(word: &str) -> bool {
+    word.as_bytes()
+        .windows(3)
+        .any(|run| run[0].is_ascii_alphabetic() && run[1].is_ascii_digit() && run[2].is_ascii_lowercase())
 }
 
 /// A field name, label, path or sentence: what `PASSWORD_FIELD`-like constants and translations hold.
@@ -89,12 +104,15 @@ fn is_a_name(value: &str) -> bool {
     let is_words = value.chars().all(|c| c.is_alphabetic() || " _-.:,/?!'".contains(c));
     is_words && (value.contains(' ') || NAME_HINTS.is_match(value) || listed("string boolean required", value))
         || !value.is_ascii()
+            && (value.contains(' ')
+                || !value.contains(|c: char| c.is_ascii_digit())
+                || value.bytes().filter(u8::is_ascii).count() * 2 < value.len())
         || ["/", "./", "~/", "^", "http://", "https://", "arn:"].iter().any(|start| value.starts_with(start))
             && !is_dense(value)
 }
 
 /// `password123`, `postgres`: what examples and development set-ups use.
-fn is_stock_word(value: &str) -> bool {
+pub fn is_stock_word(value: &str) -> bool {
     const WORDS: &str = "password passw0rd passwd pass secret token test testing testpass admin root user guest \
                          postgres mysql redis abc foo bar foobar qwerty";
     value.split(['-', '_']).all(|word| {
@@ -107,7 +125,7 @@ fn is_stock_word(value: &str) -> bool {
 fn looks_chosen(value: &str) -> bool {
     let has = |test: fn(&char) -> bool| value.chars().any(|c| test(&c));
     let mixed = has(char::is_ascii_alphabetic) && (has(char::is_ascii_digit) || has(|c| "!@#$%^&*+".contains(*c)));
-    !value.contains(' ') && (mixed || is_dense(value))
+    is_dense(value) || mixed && !value.contains(' ')
 }
 
 /// Random letters switch case far more often than camelCase or a path does.

@@ -60,17 +60,25 @@ impl Git {
             }
             None => (self.diff(&[&from, &head], &wanted.paths).await?, at(&head), Some(head)),
         };
-        let diff = Diff::parse(&diff).map_err(|error| SourceError(error.to_string()))?;
         Ok(Change { diff, commit, head: Some(files), policy: Some(at(&base)), ..Change::default() })
     }
 
-    async fn diff(&self, commits: &[&str], paths: &[String]) -> Result<Vec<u8>> {
+    /// What the next commit would change.
+    pub async fn staged(&self) -> Result<Change> {
+        let (tree, head) = tokio::join!(self.line(&["write-tree"]), self.commit("HEAD"));
+        let at = |id: String| Files::new(Commit { git: self.clone(), id });
+        let (head, policy) = (Some(at(tree?)), head.ok().map(at));
+        Ok(Change { diff: self.diff(&["--cached"], &[]).await?, head, policy, ..Change::default() })
+    }
+
+    async fn diff(&self, commits: &[&str], paths: &[String]) -> Result<Diff> {
         let paths: Vec<_> = paths.iter().map(String::as_str).collect();
-        self.run(&[&DIFF[..], commits, &["--"], &paths].concat()).await
+        let text = self.run(&[&DIFF[..], commits, &["--"], &paths].concat()).await?;
+        Diff::parse(&text).map_err(|error| SourceError(error.to_string()))
     }
 
     /// Files that were never added are part of the change. They are announced in a copy of the index.
-    async fn working_tree_diff(&self, from: &str, paths: &[String]) -> Result<Vec<u8>> {
+    async fn working_tree_diff(&self, from: &str, paths: &[String]) -> Result<Diff> {
         let new = self.run(&["ls-files", "-z", "--others", "--exclude-standard", "--", ":/"]).await?;
         // A nested repository is listed as a folder, and is no part of this one.
         let new: Vec<_> = new.split_inclusive(|byte| *byte == 0).filter(|path| !path.ends_with(b"/\0")).collect();

@@ -15,7 +15,14 @@ pub struct Commit {
 #[async_trait]
 impl Source for Commit {
     async fn tree(&self) -> Result<Option<Vec<Entry>>> {
-        let listing = self.git.line(&["ls-tree", "-r", "-l", "-z", "--full-tree", &self.id]).await?;
+        self.find(&[]).await
+    }
+
+    async fn find(&self, paths: &[&str]) -> Result<Option<Vec<Entry>>> {
+        let listing = self
+            .git
+            .line(&[&["--literal-pathspecs", "ls-tree", "-rlz", "--full-tree", &self.id, "--"], paths].concat())
+            .await?;
         let entries = listing.split('\0').filter_map(|row| {
             let (fields, path) = row.split_once('\t')?;
             let [mode, _, id, size] = fields.split_whitespace().collect::<Vec<_>>()[..] else { return None };
@@ -50,7 +57,14 @@ pub struct WorkingTree {
 #[async_trait]
 impl Source for WorkingTree {
     async fn tree(&self) -> Result<Option<Vec<Entry>>> {
-        let listing = self.git.line(&["ls-files", "-z", "--cached", "--others", "--exclude-standard"]).await?;
+        self.find(&[]).await
+    }
+
+    async fn find(&self, paths: &[&str]) -> Result<Option<Vec<Entry>>> {
+        let listing = self
+            .git
+            .line(&[&["--literal-pathspecs", "ls-files", "-zco", "--exclude-standard", "--"], paths].concat())
+            .await?;
         let entries = listing.split_terminator('\0').filter_map(|path| {
             let facts = self.git.folder.join(path).symlink_metadata().ok()?;
             let kind = if facts.is_file() { EntryKind::File } else { EntryKind::Link };

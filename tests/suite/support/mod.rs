@@ -15,7 +15,8 @@ use std::{path::PathBuf, time::Duration};
 pub const SECRET: &str = "a-webhook-secret-for-tests";
 
 pub const BASE: &str = "def get(db, id):\n    return db.execute('SELECT * FROM orders WHERE id = ?', (id,))\n";
-pub const FAULTY_LINE: &str = "return db.execute('SELECT * FROM orders WHERE name = ' + name)";
+/// Only a model could object to it: no rule fires.
+pub const FAULTY_LINE: &str = "return db.execute(filtered(name))";
 
 /// `BASE` and then a function whose line 6 is `FAULTY_LINE`.
 pub fn faulty() -> String {

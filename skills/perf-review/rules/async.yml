@@ -1,0 +1,40 @@
+id: blocking-in-async
+language: [python, javascript, rust]
+message: A blocking call stalls the event loop
+note: Every other task on that thread waits for it. Use the async form, or move it to a worker thread.
+rule: { matches: call }
+metadata:
+  version: 1
+  severity: medium
+  check: blocking
+  file-with: async
+  callee:
+    python: time.sleep ^requests.{get,post,put,patch,delete,request} urlopen subprocess.{run,call,check_output,check_call} os.system
+    javascript: "{readfile,writefile,appendfile,exec,execfile,spawn,pbkdf2,scrypt,hash,compare,gzip,gunzip}sync"
+    rust: ^std.fs.* thread.sleep reqwest.blocking.* std.net.tcpstream.connect
+  not-callee: { rust: "*.fs.*.*.* *.fs.{permissions,openoptions}.*" }
+---
+id: blocking-in-async
+invalid:
+  python: ["async def f():\n    time.sleep(1)"]
+  javascript: ["async function f() { fs.readFileSync(path) }"]
+  rust: ['async fn f() { std::fs::write(path, data)?; }']
+valid:
+  python: ["def f():\n    time.sleep(1)\nasync def g():\n    await asyncio.to_thread(lambda: requests.get(url))"]
+  rust: ["async fn f() { spawn_blocking(move || std::fs::read(path)).await; }"]
+---
+id: sequential-awaits
+language: [python, javascript, rust]
+message: Independent reads are awaited one after another
+note: None uses another's result, so their waits add up for nothing. Start them together, and await them all.
+rule: { matches: block }
+metadata: { version: 1, severity: low, check: sequence, file-with: await }
+---
+id: sequential-awaits
+invalid:
+  javascript: ["const a = await getUser(id); const b = await getOrders(id); const c = await fetchPrices();"]
+  python: ["async def f(id):\n    a = await get_user(id)\n    b = await get_orders(id)\n    c = await list_prices()"]
+valid:
+  javascript:
+    - const a = await getUser(id); const b = await getTeam(a.team); const c = await getPlan(b.plan);
+    - const a = await getUser(id, transaction); const b = await getOrders(id, transaction); const c = await getPlan(transaction);

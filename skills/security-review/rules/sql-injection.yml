@@ -1,0 +1,82 @@
+id: sql-injection
+language: [python, javascript, go, java, ruby, php, rust]
+message: SQL built from a value that is not bound
+note: Whoever controls the value can change the query. Bind it as a parameter, or pick column names from an allow-list.
+rule: { matches: string-building }
+metadata:
+  version: 1
+  severity: high
+  check: embedded
+  text: ["select * from ", "insert into *{values,select}", "update * set *=", "delete from ", " where *{=,<,>, like , in (}", " order by ", "attach database"]
+  sinks:
+    any: execute executemany executescript exec query raw queryrow query_row
+    go: "{query,queryrow,exec}context where having order"
+    java: execute{query,update} create{native,}query queryfor* preparestatement
+    javascript: queryrawunsafe executerawunsafe {where,having,orderby}raw literal
+    php: mysqli_query {where,having,orderby,select}raw statement prepare
+    ruby: where not having joins order find_by_sql select_all exists? sql
+    rust: sql_query sql query_as query_scalar
+  spots: ["{=,<,>}", " {like,ilike,interval,between,values (,database}", "(interval"]
+  sanitisers: "*{quote,escape,sanitize,sanitise,placeholder}* to_sql tosql sql.identifier repeat str_repeat array_fill fill"
+---
+# A request's data that is passed whole.
+id: sql-injection
+language: [python, javascript, go, java, ruby, php, rust]
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-whole
+  argument: 0
+  callee:
+    python: "{cursor,cur,conn,connection,session,db}.execute objects.raw rawsql"
+    javascript: "{db,pool,connection,conn,sequelize}.query knex.raw {query,execute}rawunsafe {where,orderby}raw"
+    go: "{db,tx}.{query,queryrow,exec,raw} db.*order"
+    java: execute{query,update} create{native,}query preparestatement
+    php: "{db,pdo,conn,mysqli}.{query,exec} {where,orderby,select}raw"
+    ruby: find_by_sql connection.execute arel.sql
+    rust: sqlx.query sql_query
+  without: ["query({"]
+  sanitisers: "*{quote,escape,sanitize,sanitise,placeholder}* repeat str_repeat array_fill fill"
+---
+id: sql-injection
+invalid:
+  python:
+    - |
+      def find(db, name):
+          db.execute("SELECT * FROM users WHERE name = '%s'" % name)
+    - |
+      def find(db):
+          sql = "SELECT id FROM users"
+          sql += " ORDER BY " + request.args["sort"]
+    - 'def f(name): return "DELETE FROM t WHERE a = {a}".format(a=name)'
+    - cursor.execute(request.form["sql"])
+  javascript: ["function f(id) { return db.query(`SELECT * FROM t WHERE id = ${id}`) }"]
+  typescript: ["const f = (id: string) => db.query('SELECT * FROM t WHERE id = ' + id)"]
+  go: ['func f(name string) { db.Query(fmt.Sprintf("SELECT a FROM t WHERE name = ''%s''", name)) }']
+  java: ['class A { void f(String id) { st.executeQuery("SELECT a FROM t WHERE id = " + id); } }']
+  ruby: ['User.where("name = ''#{params[:name]}''")']
+  php: ['<?php $id = $_GET["id"]; $db->query("SELECT a FROM t WHERE id = $id");']
+  rust: ['fn f(name: &str) { let q = format!("SELECT a FROM t WHERE name = ''{name}''"); }']
+valid:
+  python:
+    - 'def f(name): db.execute("SELECT * FROM users WHERE name = %s", (name,))'
+    - 'def f(n): db.execute(f"SELECT * FROM {TABLE} WHERE id = {int(n)}")'
+    - |
+      def f():
+          column = COLUMNS.get(request.args["sort"], "id")
+          db.execute(f"SELECT a FROM t ORDER BY {column}")
+    - |
+      def f():
+          sort = request.args["sort"]
+          if sort not in ALLOWED:
+              abort(400)
+          db.execute(f"SELECT a FROM t ORDER BY {sort}")
+    - 'def f(name): log.info(f"select one from the list where name = {name}")'
+  javascript: ["function f(id) { return sql`SELECT * FROM t WHERE id = ${id}` }"]
+  typescript: ["const f = (id: number) => db.query(`SELECT * FROM t WHERE id = ${id}`)"]
+  go: ['func f(n string) { db.Query(fmt.Sprintf("SELECT a FROM t WHERE id = $%d", len(args)), n) }']
+  java: ['class A { void f(long id) { st.executeQuery("SELECT a FROM t WHERE id = " + id); } }']
+  ruby: ['User.where("age > #{params[:age].to_i}")', 'User.where(name: params[:name])']
+  php: ['<?php $id = (int) $_GET["id"]; $db->query("SELECT a FROM t WHERE id = $id");']
+  rust: ['fn f(id: i64) { let q = format!("SELECT a FROM t WHERE id = {}", id); }']

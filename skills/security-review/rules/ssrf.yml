@@ -1,0 +1,32 @@
+id: ssrf
+language: [python, javascript, go, java, ruby, php, rust]
+message: The server requests an address that the caller chose
+note: The caller can reach internal services through it. Allow only known hosts, and do not follow redirects to others.
+rule: { matches: call }
+metadata:
+  version: 1
+  severity: high
+  check: flow
+  certain: request-first
+  argument: 0
+  callee:
+    python: "{requests,httpx}.{get,post,put,head} urlopen"
+    javascript: ^{fetch,got,axios} {axios,got}.{get,post} {http,https}.{get,request}
+    go: http.{get,post,head}
+    java: url.open{connection,stream} resttemplate.{getfor*,postfor*,exchange} httpget httprequest.newbuilder*
+    ruby: http.get* uri.open {httparty,faraday,restclient}.{get,post}
+    php: ^curl_init http.{get,post}
+    rust: reqwest.*get client.{get,post}
+  without: { javascript: [location., searchparams] }
+---
+id: ssrf
+invalid:
+  python: ['requests.get(request.json["url"], timeout=5)']
+  javascript: ["fetch(`https://${req.query.host}/status`)"]
+  go: ['func f(r *http.Request) { http.Get(r.FormValue("url")) }']
+  java: ['class A { void f(@RequestParam String u) { new URL(u).openConnection(); } }']
+  ruby: ["Net::HTTP.get(URI.parse(params[:url]))"]
+  php: ['<?php curl_init($_POST["url"]);']
+valid:
+  python: ['requests.get(API + "/users/" + request.args["id"])', 'requests.get(API, params=request.args)']
+  javascript: ["fetch(`https://api.internal/items/${req.params.id}`)"]

@@ -1,0 +1,60 @@
+//! Async code that blocks, or waits for one thing at a time.
+
+use super::Verdict;
+use crate::checks::{
+    names::{mentions, words},
+    syntax::{Node, Role},
+};
+
+const READS: &str = "get find fetch list load count read query search lookup";
+/// One of these serves a single request at a time.
+const SHARED: &str = "transaction trx tx conn connection session cursor client stream reader response res page mut";
+/// Two in a row save too little to be worth a comment, unless a model thinks so.
+const CERTAIN_RUN: usize = 3;
+
+/// A call that an async function makes and does not await.
+pub fn blocks(call: Node<'_>) -> bool {
+    let function = call.scope();
+    let head = function.head().split(['(', '{', '|']).next().unwrap_or_default();
+    let is_async = function.is(Role::Function) && head.split_whitespace().any(|word| word == "async");
+    let mut chain = call
+        .ancestors()
+        .take_while(|above| matches!(above.role(), Role::Await | Role::Wrapper | Role::Member | Role::Call));
+    is_async && !chain.any(|above| above.is(Role::Await))
+}
+
+struct Read<'t> {
+    statement: Node<'t>,
+    target: Node<'t>,
+    call: Node<'t>,
+}
+
+/// `target = await call(…)`, where the call only reads.
+fn read(statement: Node<'_>) -> Option<Read<'_>> {
+    let assignment = statement.subtree().take(2).find(|node| node.is(Role::Assignment))?;
+    let value = assignment.child(&["right", "value"])?;
+    let (target, call) = (assignment.children().next()?, value.bare());
+    let is_awaited = value.subtree().take(2).any(|node| node.is(Role::Await));
+    let name = call.child(&["function"]).and_then(|function| function.text().rsplit(['.', ':']).next())?;
+    let reads =
+        words(name).first().is_some_and(|verb| mentions(verb, READS)) && !mentions(name, "create update lock delete");
+    (is_awaited && reads && !mentions(call.text(), SHARED)).then_some(Read { statement, target, call })
+}
+
+/// The runs of reads in `block` in which none uses the result of another.
+pub fn in_sequence(block: Node<'_>) -> Vec<Verdict<'_>> {
+    let mut runs = vec![Vec::<Read>::new()];
+    for statement in block.children() {
+        let (next, run) = (read(statement), runs.last().expect("never empty"));
+        let uses = |next: &Read<'_>, earlier: &Read<'_>| {
+            let mut results = earlier.target.subtree().filter(|name| name.is(Role::Name));
+            results.any(|result| next.call.subtree().any(|name| name.is(Role::Name) && name.text() == result.text()))
+        };
+        if next.as_ref().is_none_or(|next| run.len() > 20 || run.iter().any(|earlier| uses(next, earlier))) {
+            runs.push(Vec::new());
+        }
+        runs.last_mut().expect("never empty").extend(next);
+    }
+    let verdict = |run: &Vec<Read<'_>>| run.len() >= CERTAIN_RUN;
+    runs.iter().filter(|run| run.len() > 1).map(|run| Verdict::on(run[1].statement, verdict(run))).collect()
+}

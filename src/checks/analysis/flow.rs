@@ -1,0 +1,272 @@
+//! Follows a value back through a function: through assignments and string building, to a constant, a sanitiser, a
+//! parameter or a request.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::HashMap,
+    sync::{LazyLock, OnceLock},
+};
+
+use super::{
+    routes,
+    strings::{self, Piece},
+    variables::{Binding, Variables, Write},
+};
+use crate::{
+    checks::{
+        names::{Names, mentions},
+        syntax::{Language, Node, Role},
+    },
+    domain::paths::listed,
+};
+
+const MAX_DEPTH: usize = 150;
+
+/// Their result cannot carry text.
+static NUMERIC: LazyLock<Names> = LazyLock::new(|| {
+    Names::of(
+        "^{int,float,bool,len,number,boolean,intval,floatval,absint,count,abs,round,min,max,sizeof,time,date,ord,range} parse{int,float,long,double,bool,uint} \
+         to_{i,f,d} atoi itoa format{int,uint} math.* length size uuid uuid4 uuid.* {integer,long}.valueof hexdigest md5 sha1 bin2hex \
+         strftime isoformat toisostring tofixed ceil floor get{integer,int,long}*",
+    )
+});
+/// Their result carries their arguments' text.
+const CARRIERS: &str = "str string tostring to_s to_string to_owned valueof join concat implode trim strip rtrim ltrim substr \
+                        strtolower strtoupper tolower toupper trimspace trimprefix pathinfo dirname abspath normpath realpath \
+                        resolve path paths file pathbuf from new of url uri create decode encode b64decode base64_decode \
+                        urldecode unquote decodeuricomponent json_decode loads parse bytes stringio bytesio text readall clean \
+                        append stringbuilder explode split urljoin";
+/// They may or may not have made it safe.
+const REWRITERS: &str = "replace replaceall gsub sub tr delete str_replace preg_replace translate filter_var";
+const NUMBER_TYPES: &str = "int long short float double bool boolean integer number uuid int32 int64 uint uint32 uint64 float64 \
+                            i16 i32 i64 u8 u16 u32 u64 usize f32 f64 date datetime duration literal";
+const REQUEST_MARKS: [&str; 16] = [
+    "@PathParam",
+    "@QueryParam",
+    "@FormParam",
+    "@HeaderParam",
+    "@RequestParam",
+    "@PathVariable",
+    "@RequestBody",
+    "@RequestHeader",
+    "@Query(",
+    "@Param(",
+    "@Body(",
+    "Path<",
+    "Query<",
+    "Json<",
+    "Form<",
+    "Multipart",
+];
+
+/// From least to most worrying.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Origin {
+    /// Constant, numeric or sanitised.
+    #[default]
+    Safe,
+    /// Tested or rewritten in a way that may be enough.
+    Treated,
+    Unknown,
+    Parameter,
+    Request,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Value {
+    pub origin: Origin,
+    /// It was joined with other text on the way.
+    pub built: bool,
+    /// It comes after a start that it does not control, such as a URL's host.
+    pub trails: bool,
+}
+
+impl From<Origin> for Value {
+    fn from(origin: Origin) -> Self {
+        Self { origin, ..Self::default() }
+    }
+}
+
+fn worst(values: impl IntoIterator<Item = Value>) -> Value {
+    values.into_iter().max_by_key(|value| (value.origin, !value.trails, value.built)).unwrap_or_default()
+}
+
+pub struct Flow<'t> {
+    pub variables: &'t Variables<'t>,
+    sanitisers: &'t Names,
+    known: RefCell<HashMap<usize, Value>>,
+    depth: Cell<usize>,
+}
+
+impl<'t> Flow<'t> {
+    pub fn new(variables: &'t Variables<'t>, sanitisers: &'t Names) -> Self {
+        Self { variables, sanitisers, known: RefCell::default(), depth: Cell::new(0) }
+    }
+
+    pub fn of(&self, node: Node<'t>) -> Value {
+        let node = node.bare();
+        // Marked first, so that a value that depends on itself ends the search.
+        let known = self.known.borrow().get(&node.id).copied();
+        if known.is_some() || self.depth.get() > MAX_DEPTH {
+            return known.unwrap_or(Origin::Treated.into());
+        }
+        self.known.borrow_mut().insert(node.id, Value::default());
+        self.depth.set(self.depth.get() + 1);
+        let mut value = self.work_out(node);
+        if value.origin > Origin::Treated && self.variables.was_validated(node) {
+            value.origin = Origin::Treated;
+        }
+        self.depth.set(self.depth.get() - 1);
+        self.known.borrow_mut().insert(node.id, value);
+        value
+    }
+
+    pub fn of_piece(&self, piece: Piece<'t>) -> Value {
+        match piece {
+            Piece::Text(_) => Value::default(),
+            Piece::Value(node) => self.of(node),
+            Piece::Captured(name, at) => self.variable(name, at),
+        }
+    }
+
+    fn all(&self, nodes: impl IntoIterator<Item = Node<'t>>) -> Value {
+        worst(nodes.into_iter().map(|node| self.of(node)))
+    }
+
+    fn work_out(&self, node: Node<'t>) -> Value {
+        if let Some(pieces) = strings::pieces(node, self.variables) {
+            return self.joined(&pieces);
+        }
+        match node.role() {
+            Role::Constant => Value::default(),
+            Role::Call | Role::Member if NUMERIC.name(node.path()) || self.sanitisers.name(node.path()) => {
+                Value::default()
+            }
+            Role::Call | Role::Member | Role::Name if is_source(node) && !self.is_shadowed(node) => {
+                Origin::Request.into()
+            }
+            Role::Name => self.variable(node.text(), node),
+            Role::Member
+                if node.children().last().is_some_and(|last| is_constant_name(last.text()))
+                    && !node.text().ends_with(']') =>
+            {
+                Value::default()
+            }
+            Role::Member => self.all(node.receiver()),
+            Role::Call => self.call(node),
+            Role::Binary if listed("|| && ?? or and / <<", node.operator()) => self.all(node.children()),
+            Role::Binary => Value::default(),
+            Role::Choice if node.kind() == "conditional_expression" && node.language() == Language::Python => {
+                self.all(node.children().step_by(2))
+            }
+            Role::Choice => {
+                self.all(node.children().filter(|part| part.field() != "condition" || node.children().count() == 2))
+            }
+            Role::Pair => self.all(node.children().last()),
+            Role::Loop => self.all(node.child(&["body"])),
+            Role::Function | Role::Branch => Origin::Treated.into(),
+            _ if node.kind() == "cast_expression"
+                && mentions(node.children().next().map_or("", Node::text), NUMBER_TYPES) =>
+            {
+                Value::default()
+            }
+            _ => self.all(node.children().filter(|part| part.field() != "type")),
+        }
+    }
+
+    fn joined(&self, pieces: &[Piece<'t>]) -> Value {
+        let pieces: Vec<_> = pieces.iter().filter(|piece| !matches!(piece, Piece::Text(""))).collect();
+        let placed = pieces.iter().enumerate().map(|(at, piece)| {
+            let value = self.of_piece(**piece);
+            let opens = at == 0 || at == 1 && matches!(pieces[0], Piece::Text(text) if text.ends_with("://"));
+            Value { built: value.built || pieces.len() > 1, trails: value.trails || !opens, ..value }
+        });
+        worst(placed)
+    }
+
+    fn call(&self, call: Node<'t>) -> Value {
+        let (name, receiver) = (call.last_name(), call.receiver());
+        // `os.path` in `os.path.join` is a module, not a value.
+        let root = receiver
+            .map(|receiver| std::iter::successors(Some(receiver), |part| part.receiver()).last().unwrap_or(receiver));
+        let is_module = root.is_some_and(|root| {
+            root.is(Role::Name) && !is_source(root) && self.variables.reaching(root.text(), root).is_empty()
+        });
+        let on = self.all(receiver);
+        if listed(REWRITERS, name) {
+            let given = worst([on, self.all(call.arguments())]);
+            return Value { origin: given.origin.min(Origin::Treated), ..given };
+        }
+        if listed(CARRIERS, name) || matches!(call.path(), "paths.get" | "buffer.from") {
+            let arguments = call.arguments();
+            let given = worst([
+                self.all(arguments.iter().copied()),
+                if is_module && on.origin < Origin::Request { Value::default() } else { on },
+            ]);
+            return Value { built: given.built || arguments.len() > 1, ..given };
+        }
+        // A look-up in a constant table gives a constant, whatever the key.
+        match receiver {
+            Some(_) if on.origin == Origin::Safe && !listed("get fetch getordefault keys values items", name) => {
+                Origin::Treated.into()
+            }
+            Some(_) => on,
+            None => Origin::Unknown.into(),
+        }
+    }
+
+    fn variable(&self, name: &'t str, at: Node<'t>) -> Value {
+        let bindings = self.variables.reaching(name, at);
+        if is_constant_name(name) && !name.starts_with('$') {
+            return Value::default();
+        }
+        if bindings.iter().all(|binding| binding.write == Write::Extend) && !is_constant_name(name) {
+            return worst(bindings.iter().map(|binding| self.binding(name, binding)).chain([Origin::Unknown.into()]));
+        }
+        worst(bindings.iter().map(|binding| self.binding(name, binding)))
+    }
+
+    fn binding(&self, name: &str, binding: &Binding<'t>) -> Value {
+        let declared = binding
+            .at
+            .child(&["type"])
+            .or_else(|| binding.at.parent()?.child(&["type"]).filter(|_| binding.write != Write::Parameter));
+        if declared.is_some_and(|kind| mentions(kind.text(), NUMBER_TYPES) && !mentions(kind.text(), "str string")) {
+            return Value::default();
+        }
+        let value = self.all(binding.value);
+        match binding.write {
+            Write::Set | Write::Item => value,
+            Write::Extend => Value { built: true, trails: true, ..value },
+            Write::Parameter
+                if listed("self cls", name) || binding.at.parent().is_some_and(|list| list.field() == "receiver") =>
+            {
+                Origin::Unknown.into()
+            }
+            Write::Parameter if REQUEST_MARKS.iter().any(|mark| binding.at.text().contains(mark)) => {
+                Origin::Request.into()
+            }
+            Write::Parameter => routes::parameter_origin(name, binding.at).into(),
+        }
+    }
+
+    /// A local variable that happens to be called `params` or `request`.
+    fn is_shadowed(&self, node: Node<'t>) -> bool {
+        let root = std::iter::successors(Some(node), |part| part.receiver()).last().unwrap_or(node);
+        let is_bare_name = root.is(Role::Name) && !node.path().contains('.');
+        is_bare_name
+            && (root.text() == "$request"
+                || !self.variables.reaching(root.text(), root).is_empty() && !root.text().starts_with("$_"))
+    }
+}
+
+fn is_source(node: Node<'_>) -> bool {
+    static SOURCES: [OnceLock<Names>; Language::ALL.len()] = [const { OnceLock::new() }; _];
+    SOURCES[node.language() as usize].get_or_init(|| Names::of(node.language().sources())).name(node.path())
+}
+
+pub fn is_constant_name(name: &str) -> bool {
+    name.len() > 1
+        && name.contains(|c: char| c.is_ascii_uppercase())
+        && name.chars().all(|c| c.is_ascii_uppercase() || c.is_ascii_digit() || c == '_')
+}

@@ -1,0 +1,80 @@
+//! Routes, and the guards on them.
+
+use std::collections::HashMap;
+
+use super::{Verdict, flow::Origin};
+use crate::checks::{
+    names::{Names, mentions, words},
+    syntax::{Language, Node, Role},
+};
+
+const VERBS: &str = "route get post put patch delete";
+/// Routes that anyone is meant to reach.
+const PUBLIC: &str = "login logout signin signup register health healthz ready ping public static callback webhook webhooks robots \
+                      favicon forgot reset permit anonymous manifest oauth";
+/// Of the other routes beside it, at least this many, and three in four, must be guarded.
+const FEWEST_GUARDED: usize = 2;
+
+/// In Python's frameworks, a routed function's parameters come from the URL.
+pub fn parameter_origin(name: &str, parameter: Node<'_>) -> Origin {
+    let definition = parameter.scope().parent().filter(|_| parameter.language() == Language::Python);
+    let decorators = definition.into_iter().flat_map(Node::children).filter(|child| child.is(Role::Decorator));
+    let route = decorators
+        .filter_map(|d| d.children().next())
+        .find(|call| mentions(call.last_name(), VERBS) && call.text().contains('/'));
+    match route.map(Node::text) {
+        Some(route) if ["int", "float", "uuid"].iter().any(|kind| route.contains(&format!("<{kind}:{name}>"))) => {
+            Origin::Safe
+        }
+        Some(_) if !mentions(parameter.text(), "depends request db session user") => Origin::Request,
+        _ => Origin::Parameter,
+    }
+}
+
+/// Those of `routes` that name none of `guards`, where their siblings do.
+pub fn unguarded<'t>(routes: &[Node<'t>], guards: &Names) -> Vec<Verdict<'t>> {
+    let mut families = HashMap::<_, Vec<(Node<'t>, Node<'t>, String)>>::new();
+    for route in routes {
+        let Some((whole, head)) = declaration(*route) else { continue };
+        let family =
+            families.entry((whole.parent().map(|parent| parent.id), route.receiver().map(Node::path))).or_default();
+        if family.last().is_none_or(|(_, last, _)| *last != whole) {
+            family.push((*route, whole, format!(" {} ", words(&head).join(" "))));
+        }
+    }
+    let mut verdicts = Vec::new();
+    for family in families.into_values() {
+        let (guarded, open): (Vec<_>, Vec<_>) = family.into_iter().partition(|(_, _, head)| guards.occur_in(head));
+        let open: Vec<_> = open.into_iter().filter(|(_, _, head)| !mentions(head, PUBLIC)).collect();
+        if guarded.len() >= FEWEST_GUARDED.max(3 * open.len().saturating_sub(1)) {
+            verdicts.extend(open.into_iter().map(|(route, ..)| Verdict::on(route, true)));
+        }
+    }
+    verdicts
+}
+
+/// All that declares a route, and its text without the handler's body.
+fn declaration(route: Node<'_>) -> Option<(Node<'_>, String)> {
+    let decorator = [route].into_iter().chain(route.parent()).find(|node| node.is(Role::Decorator));
+    let Some(decorator) = decorator else {
+        let arguments = route.arguments();
+        let is_route = arguments.len() > 1 && arguments[0].is(Role::String) && arguments[0].text().contains('/');
+        let statement = route.statement();
+        let end = statement
+            .subtree()
+            .find(|part| part.is(Role::Function))
+            .map_or(statement.bytes().end, |handler| handler.bytes().start);
+        return is_route.then(|| (statement, route.between(statement.bytes().start, end).to_owned()));
+    };
+    // Decorators are the function's children in some grammars, and its elder siblings in others.
+    let holder = decorator.parent()?;
+    let beside =
+        decorator.later_siblings().find(|node| !node.is(Role::Decorator)).filter(|node| node.is(Role::Function));
+    let function =
+        beside.or_else(|| [holder].into_iter().chain(holder.parent()).find(|node| node.is(Role::Function)))?;
+    let before: Vec<_> = holder.children().take_while(|node| node.id <= decorator.id).collect();
+    let first = before.iter().rev().take_while(|node| node.is(Role::Decorator)).last()?;
+    let end = function.bytes().start + function.head().len();
+    let whole = if holder.kind() == "decorated_definition" { holder } else { function };
+    Some((whole, route.between(first.bytes().start, end).to_owned()))
+}

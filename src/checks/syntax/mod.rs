@@ -1,0 +1,11 @@
+//! One view of every language's syntax, so that each analysis is written once.
+
+mod embedded;
+mod language;
+mod roles;
+mod tree;
+
+pub use embedded::code_of;
+pub use language::Language;
+pub use roles::{Role, kinds_of};
+pub use tree::{Node, Parsed, Tree, Unparsed};

@@ -1,0 +1,155 @@
+//! The stage that needs no model: credentials, rules and scripts.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::filter::{self, LeftOut};
+use crate::{
+    checks::{self, Checked, Rulebook, credentials, scripts, suppression},
+    config::ReviewSettings,
+    domain::{
+        diff::{FileDiff, LineKind, Status},
+        finding::Finding,
+        report::Report,
+        secrets::Masker,
+        text,
+    },
+    skills::{Origin, Skill},
+    source::Change,
+    tools::NeverSend,
+};
+
+/// Edited files fetched one by one from a forge. Of any more, rules and sub-agents see the hunks.
+const MAX_SOURCE_CALLS: usize = 60;
+
+/// The edited files after the change, by path. They are not yet masked.
+pub type Sources = HashMap<String, Arc<str>>;
+
+pub struct Computed {
+    pub checked: Checked,
+    /// It knows the credentials that were found.
+    pub masker: Masker,
+    pub sources: Sources,
+}
+
+/// Masks `change`, and says in `report` what could not be checked.
+pub async fn run_rules(
+    change: &mut Change,
+    left_out: &[Option<LeftOut>],
+    skills: &[Arc<Skill>],
+    sources: Sources,
+    masker: &Masker,
+    report: &mut Report,
+) -> Computed {
+    let (skills, masker, left_out) = (skills.to_vec(), masker.clone(), left_out.to_vec());
+    let mut diff = std::mem::take(&mut change.diff);
+    let check = move || {
+        let read = diff.files.iter().zip(&left_out).filter(|(_, why)| why.is_none());
+        let mut checked = Rulebook::new(&skills)
+            .check(&read.map(|(file, _)| (file, sources.get(&file.path).cloned())).collect::<Vec<_>>());
+        let scrutiny: Vec<_> =
+            diff.files.iter().zip(&left_out).map(|(file, why)| filter::scrutiny(file, *why)).collect();
+        let (leaks, masker) = credentials::find_and_mask(&mut diff, &masker, &scrutiny);
+        checked.findings.iter_mut().for_each(|finding| make_safe(finding, &masker));
+        checked.remarks.iter_mut().for_each(|remark| remark.text = text::clip(&masker.mask(&remark.text), 200));
+        let by_path: HashMap<_, _> = diff.files.iter().map(|file| (&file.path, file)).collect();
+        checked.findings.extend(leaks.into_iter().filter(|leak| !is_silenced(leak, by_path[&leak.path])));
+        (diff, Computed { checked, masker, sources })
+    };
+    let (diff, computed) = tokio::task::spawn_blocking(check).await.expect("checks do not panic");
+    change.diff = diff;
+    change.title = computed.masker.mask(&text::one_line(&change.title));
+    change.description = change.description.take().map(|description| computed.masker.mask(&description));
+
+    report.suppressions_added = change.diff.files.iter().map(suppression::added).sum();
+    report.notes.extend(computed.checked.problems.iter().map(|problem| format!("A rule was not run: {problem}.")));
+    if computed.checked.excerpted > 0 {
+        let files = text::count(computed.checked.excerpted, "file");
+        report.notes.push(format!("Rules saw only the hunks of {files}, not the code around them."));
+    }
+    computed
+}
+
+pub async fn sources(change: &Change, left_out: &[Option<LeftOut>]) -> Sources {
+    let Some(files) = &change.head else { return HashMap::new() };
+    let edited =
+        change.diff.files.iter().zip(left_out).filter(|(file, why)| why.is_none() && file.status != Status::Added);
+    let mut paths: Vec<_> =
+        edited.map(|(file, _)| file.path.as_str()).filter(|path| !crate::domain::paths::is_prose(path)).collect();
+    paths.sort_by_key(|path| !checks::has_syntax(path));
+    let entries = files.entries(&paths, MAX_SOURCE_CALLS).await;
+    files.texts(&entries, MAX_SOURCE_CALLS).await.into_iter().filter_map(|(path, text)| Some((path, text?))).collect()
+}
+
+fn is_silenced(leak: &Finding, file: &FileDiff) -> bool {
+    let hunk = &file.hunks[file
+        .hunks
+        .partition_point(|hunk| hunk.lines.last().is_some_and(|last| last.number < leak.line))
+        .min(file.hunks.len() - 1)];
+    let line = |number: u32| {
+        let from = hunk.lines.partition_point(|line| line.number < number);
+        let numbered = hunk.lines[from..].iter().take_while(|line| line.number == number);
+        numbered.filter(|line| line.kind != LineKind::Removed).map(|line| line.text.as_str()).last()
+    };
+    suppression::silences(credentials::RULE, line(leak.line), line(leak.line - 1))
+}
+
+fn make_safe(finding: &mut Finding, masker: &Masker) {
+    let Finding { path, title, detail, evidence, suggestion, .. } = finding;
+    for (words, most) in
+        [(title, 150), (detail, 1000), (evidence, 400)].into_iter().chain(suggestion.as_mut().map(|code| (code, 4000)))
+    {
+        *words = text::clip(&masker.mask_file(path, words).replace('\0', ""), most);
+    }
+}
+
+/// A script that fails makes the review incomplete. A repository's scripts are never run.
+pub async fn run_scripts(
+    change: &Change,
+    files: &[&FileDiff],
+    skills: &[Arc<Skill>],
+    settings: &ReviewSettings,
+    masker: &Masker,
+    report: &mut Report,
+) -> Vec<Finding> {
+    let (mut findings, never_send) = (Vec::new(), NeverSend::new(&settings.never_send, &change.diff));
+    for skill in skills {
+        if skill.scripts.is_empty() {
+            continue;
+        }
+        if skill.origin == Origin::Repository {
+            report.notes.push(format!(
+                "The scripts of `{}` were not run: only the operator's skills may have them.",
+                skill.name
+            ));
+            continue;
+        }
+        let shown = files.iter().copied().filter(|file| skill.covers(&file.path) && !never_send.matches(&file.path));
+        let (title, description) = (change.title.as_str(), change.description.as_deref());
+        let mut input =
+            scripts::Input { title, description, files: shown.collect(), repository_files: Default::default() };
+        if input.files.is_empty() && !skill.header.reads_description {
+            continue;
+        }
+        for path in &skill.header.script_files {
+            let Some(policy) = &change.policy else { break };
+            match policy.read(path).await {
+                Ok(text) => {
+                    input.repository_files.extend(text.map(|text| (path.clone(), masker.mask_file(path, &text))))
+                }
+                Err(error) => super::unreadable(report, &format!("`{path}`"), &error),
+            }
+        }
+        let runs = skill.scripts.iter().map(|script| scripts::run(skill, script, &input, settings.agent_timeout));
+        for (script, result) in skill.scripts.iter().zip(futures::future::join_all(runs).await) {
+            match result {
+                Ok(found) => findings.extend(found),
+                Err(error) => {
+                    let cause = text::clip(&text::one_line(&masker.mask(&format!("{error:#}"))), 300);
+                    report.gaps.push(format!("The script `{}/{script}` did not finish: {cause}.", skill.name));
+                }
+            }
+        }
+    }
+    findings.iter_mut().for_each(|finding| make_safe(finding, masker));
+    findings
+}
