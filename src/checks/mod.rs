@@ -4,6 +4,7 @@ mod analysis;
 pub mod credentials;
 mod introduced;
 mod names;
+mod one_file;
 mod removal;
 mod rulebook;
 pub mod rules;

@@ -1,7 +1,8 @@
 //! The rules of a review's skills, run on its changed files.
 
 use std::{
-    collections::{BTreeSet, HashSet},
+    collections::BTreeSet,
+    panic::{AssertUnwindSafe, catch_unwind},
     sync::{
         Arc,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -9,27 +10,19 @@ use std::{
 };
 
 use super::{
-    introduced::Sides,
-    rules::{self, Hit, Rule, RuleFile},
-    suppression,
-    syntax::Unparsed,
+    one_file::check_file,
+    rules::{self, Rule, RuleFile},
 };
 use crate::{
     domain::{
-        diff::{FileDiff, LineKind, Status},
+        diff::{FileDiff, LineKind},
         finding::{Category, Finding},
-        paths::{self, listed},
-        text,
     },
     skills::Skill,
 };
 
 /// A second thread pays for itself from about here.
 const WORTH_SHARING_BYTES: usize = 16_000;
-/// Code that runs once, by hand or at build time, where only security findings are worth a comment.
-const ONE_OFF_FOLDERS: &str =
-    "migrations migration migrate seeds seeders examples example scripts script benches benchmarks docs";
-const MOST_FINDINGS_PER_FILE: usize = 200;
 
 pub struct Rulebook(Vec<(Arc<Skill>, String, Arc<RuleFile>)>);
 
@@ -65,11 +58,14 @@ impl Rulebook {
     /// `files` come with their text after the change, where that could be had.
     pub fn check(&self, files: &[(&FileDiff, Option<Arc<str>>)]) -> Checked {
         let (rules, next) = (self.rules(), AtomicUsize::new(0));
+        // A fault in an analysis costs one file, not the review.
+        let check = |file: &FileDiff, source: Option<&str>| {
+            let crashed = |_| Checked { unread: vec![(file.path.clone(), "rules failed on it")], ..Checked::default() };
+            catch_unwind(AssertUnwindSafe(|| check_file(&rules, file, source))).unwrap_or_else(crashed)
+        };
         let work = || {
             let claimed = std::iter::from_fn(|| files.get(next.fetch_add(1, Relaxed)));
-            claimed
-                .map(|(file, source)| (file.path.as_str(), check_file(&rules, file, source.as_deref())))
-                .collect::<Vec<_>>()
+            claimed.map(|(file, source)| (file.path.as_str(), check(file, source.as_deref()))).collect::<Vec<_>>()
         };
         let bytes: usize =
             files.iter().map(|(file, source)| source.as_ref().map_or_else(|| file.bytes(), |text| text.len())).sum();
@@ -102,132 +98,6 @@ impl Rulebook {
 
     fn rules(&self) -> Vec<(&Skill, &Rule)> {
         self.0.iter().flat_map(|(skill, _, file)| file.rules.iter().map(move |rule| (&**skill, rule))).collect()
-    }
-}
-
-fn check_file(rules: &[(&Skill, &Rule)], file: &FileDiff, source: Option<&str>) -> Checked {
-    let (path, mut checked) = (file.path.as_str(), Checked::default());
-    let (is_test, is_one_off) =
-        (paths::is_test(path), paths::folder(path).split('/').any(|folder| listed(ONE_OFF_FOLDERS, folder)));
-    let mut applies = |skill: &Skill, rule: &Rule| {
-        let is_held_to_it =
-            rule.metadata.in_tests || !(is_test || is_one_off && skill.header.category == Category::Performance);
-        is_held_to_it
-            && skill.covers(path)
-            && rule.covers(path).map_err(|problem| checked.problems.insert(problem)) == Ok(true)
-    };
-    let applying: Vec<_> = rules.iter().map(|(skill, rule)| Some(*rule).filter(|rule| applies(skill, rule))).collect();
-    let of_patch = rules::scan_patch(&applying, file);
-    let whole = source.and_then(|source| Sides::whole(file, source));
-    let is_excerpt = whole.is_none() && file.status != Status::Added;
-    checked.excerpted = usize::from(is_excerpt && super::has_syntax(path));
-    for sides in whole.map_or_else(|| file.hunks.iter().map(Sides::excerpt).collect(), |whole| vec![whole]) {
-        let reason = match check_stretch(rules, &applying, (file, &of_patch), &sides, is_excerpt, &mut checked) {
-            Ok(()) => continue,
-            Err(Unparsed::TooDeep) => "too deeply nested for rules",
-            Err(Unparsed::TooSlow) => "too slow to parse for rules",
-        };
-        checked.unread.push((file.path.clone(), reason));
-        break;
-    }
-    if checked.findings.len() > MOST_FINDINGS_PER_FILE {
-        checked.findings.sort_by_key(|finding| std::cmp::Reverse(finding.severity));
-        checked.findings.truncate(MOST_FINDINGS_PER_FILE);
-        checked.unread.push((file.path.clone(), "too many findings to list"));
-    }
-    checked
-}
-
-fn check_stretch(
-    rules: &[(&Skill, &Rule)],
-    applying: &[Option<&Rule>],
-    (file, of_patch): (&FileDiff, &[Hit]),
-    sides: &Sides<'_>,
-    is_excerpt: bool,
-    checked: &mut Checked,
-) -> Result<(), Unparsed> {
-    let (scan, offset) = (rules::scan(applying, &file.path, &sides.after, is_excerpt)?, sides.first_line - 1);
-    checked.problems.extend(scan.problems.iter().map(|(at, problem)| format!("`{}`: {problem}", rules[*at].0.name)));
-    let lines: Vec<_> = sides.after.lines().collect();
-    let line = |number: u32| lines.get(number.checked_sub(sides.first_line)? as usize).copied();
-    let mut hits: Vec<_> =
-        scan.hits.into_iter().map(|hit| Hit { lines: (hit.lines.0 + offset, hit.lines.1 + offset), ..hit }).collect();
-    if !hits.is_empty() && !sides.before.is_empty() {
-        // The old side is parsed only for a file that has hits, and run only with the rules that gave them.
-        let fired: HashSet<_> = hits.iter().map(|hit| &hit.rule).collect();
-        let fired: Vec<_> = applying.iter().map(|rule| rule.filter(|rule| fired.contains(&rule.id))).collect();
-        let before = rules::scan(&fired, &file.path, &sides.before, is_excerpt).unwrap_or_default().hits;
-        hits = sides.new_among(hits, before);
-    }
-    // Where another rule has more to say about the line, this would only repeat it.
-    let is_first = |stripped: &&Hit| {
-        line(stripped.lines.0).is_some()
-            && !hits.iter().any(|hit| hit.certain && hit.lines.0.abs_diff(stripped.lines.0) <= 3)
-    };
-    let stripped: Vec<_> =
-        of_patch.iter().filter(is_first).map(|hit| Hit { about: hit.about - offset, ..hit.clone() }).collect();
-    hits.extend(stripped);
-    let is_silenced = |hit: &Hit| {
-        [hit.lines.0, hit.about + offset].iter().any(|at| suppression::silences(&hit.rule, line(*at), line(at - 1)))
-    };
-    hits.retain(|hit| !is_silenced(hit));
-    hits.sort_by_key(|hit| (!hit.certain, hit.lines));
-
-    let (mut said, mut said_lines) = (HashSet::new(), HashSet::new());
-    for hit in hits {
-        let (skill, rule) = rules[hit.form];
-        // One fault can show as a string where it is built and again where it is run, or as several calls in one loop.
-        let topic = if hit.certain { rule.id.as_str() } else { skill.name.as_str() };
-        let is_repeat = said.contains(&(topic, hit.about)) || said_lines.contains(&(topic, hit.lines.0));
-        for topic in [rule.id.as_str(), skill.name.as_str()] {
-            said.insert((topic, hit.about));
-            said_lines.insert((topic, hit.lines.0));
-        }
-        match (is_repeat, hit.certain) {
-            (true, _) => {}
-            (_, true) => {
-                checked.findings.push(finding(skill, rule, &file.path, &hit, line(hit.lines.0).unwrap_or_default()))
-            }
-            (_, false) => {
-                let text = format!("Lead, which may be wrong: {}", hit.title);
-                checked.remarks.push(Remark {
-                    path: file.path.clone(),
-                    lines: hit.lines,
-                    category: skill.header.category,
-                    text,
-                });
-            }
-        }
-    }
-    checked.remarks.extend(scan.measures.into_iter().filter(|_| !is_excerpt).map(|measure| {
-        let (name, length) = (measure.name, measure.lines.1 - measure.lines.0 + 1);
-        let text = format!("Fact: `{name}` has {length} lines and a cyclomatic complexity of {}", measure.complexity);
-        Remark { path: file.path.clone(), lines: measure.lines, category: Category::Style, text }
-    }));
-    Ok(())
-}
-
-fn finding(skill: &Skill, rule: &Rule, path: &str, hit: &Hit, line: &str) -> Finding {
-    Finding {
-        id: String::new(),
-        path: path.to_owned(),
-        line: hit.lines.0,
-        end_line: hit.lines.1,
-        severity: rule.severity,
-        category: skill.header.category,
-        skill: skill.name.clone(),
-        rule: Some(rule.id.clone()),
-        version: rule
-            .metadata
-            .version
-            .as_ref()
-            .map(|version| version.to_string().replace('"', ""))
-            .or(skill.header.version.clone()),
-        title: text::one_line(&hit.title),
-        detail: rule.note.clone(),
-        suggestion: None,
-        evidence: line.trim().to_owned(),
-        verified: None,
     }
 }
 

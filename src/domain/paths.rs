@@ -24,12 +24,18 @@ pub fn extension(path: &str) -> String {
     file_name(path).rsplit_once('.').map_or(String::new(), |(_, extension)| extension.to_ascii_lowercase())
 }
 
+/// By the usual layouts only, since a file taken for a test is checked less: `ab_testing/spec_parser.py` is none.
 pub fn is_test(path: &str) -> bool {
-    const WORDS: &str = "test tests testing testdata spec specs fixture fixtures mock mocks e2e conftest";
-    let name = file_name(path).split('.').next().unwrap_or_default();
-    name.ends_with("Test")
-        || name.ends_with("Tests")
-        || path.split(['/', '.', '_', '-']).any(|word| listed(WORDS, word))
+    const FOLDERS: &str = "test tests testdata testutil testutils spec specs fixtures mocks e2e cypress";
+    let name = file_name(path);
+    let stem = name.split('.').next().unwrap_or_default();
+    let is_test_folder =
+        |name: &str| listed(FOLDERS, name.trim_matches('_')) || name.ends_with("-tests") || name.ends_with("_tests");
+    folder(path).split('/').any(is_test_folder)
+        || listed("test tests conftest", stem)
+        || stem.starts_with("test_")
+        || ["Test", "Tests", "_test", "_tests", "_spec"].iter().any(|ending| stem.ends_with(ending))
+        || name.split('.').skip(1).any(|part| listed("test spec cy stories e2e-spec", part))
 }
 
 pub fn is_prose(path: &str) -> bool {
@@ -134,6 +140,16 @@ mod tests {
         assert!(!Globs::parse("!*.md").unwrap().matches("a.md"));
         assert!(!Globs::parse(" ").unwrap().matches("a.py"));
         assert!(Globs::parse("[a").unwrap_err().contains("`[a` is not a glob"));
+    }
+
+    #[test]
+    fn a_test_is_known_by_its_layout_not_by_a_word() {
+        for path in ["src/__tests__/a.js", "a_test.go", "test_a.py", "a.spec.ts", "src/ATest.java", "spec/a.rb"] {
+            assert!(is_test(path), "{path}");
+        }
+        for path in ["ab_testing/spec_parser.py", "contest.py", "src/mock-exam.js"] {
+            assert!(!is_test(path), "{path}");
+        }
     }
 
     #[test]

@@ -18,8 +18,8 @@ use crate::{
     skills::Skill,
 };
 
-/// With the tools, the preamble and a skill, a request stays near 11,000 tokens.
-const CHUNK_TOKENS: usize = 9000;
+/// With the tools, the preamble and a skill, a request stays near 10,000 tokens.
+const CHUNK_TOKENS: usize = 8500;
 pub const INSTRUCTION_TOKENS: usize = 2000;
 
 pub struct Plan<'a> {

@@ -88,6 +88,7 @@ fn every_way_of_saving_reads_the_same() {
         crlf.clone(),
         format!("\u{feff}{text}"),
         text.trim_end().into(),
+        text.replace("100644\n", "100644  \n"),
         format!("\n\n{text}\n\n"),
         text.replace("\n \n", "\n\n"),
     ];

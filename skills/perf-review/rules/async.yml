@@ -15,6 +15,16 @@ metadata:
   not-callee: { rust: "*.fs.*.*.* *.fs.{permissions,openoptions}.*" }
 ---
 id: blocking-in-async
+language: rust
+rule: { matches: call }
+metadata:
+  version: 1
+  check: blocking
+  callee: ^fs.*
+  not-callee: fs.*.*
+  file-with: ["use std::fs;"]
+---
+id: blocking-in-async
 invalid:
   python: ["async def f():\n    time.sleep(1)"]
   javascript: ["async function f() { fs.readFileSync(path) }"]
@@ -38,3 +48,8 @@ valid:
   javascript:
     - const a = await getUser(id); const b = await getTeam(a.team); const c = await getPlan(b.plan);
     - const a = await getUser(id, transaction); const b = await getOrders(id, transaction); const c = await getPlan(transaction);
+---
+id: blocking-in-async
+invalid:
+  rust:
+    - "use std::fs;\nasync fn f() { fs::read_to_string(path); }"

@@ -13,17 +13,17 @@ metadata:
       session.{query,execute,get,scalar,scalars} {cursor,cur,db,conn,connection}.{execute,query,fetch*} find_one get_object_or_404
     javascript: >-
       find{one,all,bypk,byid,unique,first,many,oneby,uniqueorthrow,oneorfail} countdocuments {db,pool,connection,sequelize,trx}.query
-      ^knex prisma.*.* ^db.{get,set,select,insert,update,delete,remove,find,exec,run,all}* {repo,repository}.{find*,get*,save,count}
+      ^knex prisma.*.* ^db.{get,set,select,insert,update,delete,remove,find,exec,run,all}* *{repo,repository}.{find*,get*,save,count}
       redis*.{get,set,del,hget,hgetall,hset} redis.*.{get,set,del}
     go: >-
-      {db,tx,conn,pool}.{query,queryrow,exec,get,select}{,context,x} db.{first,find,create,save,where,model} findone
+      {db,tx,conn,pool}.{query,queryrow,exec,get,select}{,context,x} db.{first,find,create,save} db.*.{first,find,take,create,save,count} findone
       {*repo,*repository,queries}.{get,find,list,count}*
     java: >-
       {*repository,*repo,*dao}.{find,get,count,exists,save,delete,select}* executequery *jdbctemplate.{query*,update}
       {entitymanager,em}.{find,createquery,createnativequery}
-    ruby: find_by{,!} find_by_* where pluck exists? find_or_create_by{,!} connection.execute
+    ruby: find_by{,!} find_by_* where.*{first,last,take,count,sum,each,map,to_a,any?,update_all,delete_all} pluck exists? find_or_create_by{,!} connection.execute
     php: >-
-      {db,pdo,conn,mysqli,wpdb}.{query,exec,table,select,get_*} ^mysqli_query find{one,all,by,oneby,orfail}*
+      {db,pdo,conn,mysqli,wpdb}.{query,exec,table,select,get_*} ^mysqli_query {stmt,statement}.execute where*.{first,get,count,exists} find{one,all,by,oneby,orfail}*
       {*model,*repository,*mapper}.{getby,getall,find,count,exists}*
     rust: fetch_{one,all,optional} get_result{,s} query_{row,one,opt}
   not-callee:
@@ -37,7 +37,7 @@ language: rust
 rule:
   kind: call_expression
   has: { field: arguments, has: { regex: '^(&(mut )?\**)?(conn|connection|pool|db|tx)$' } }
-metadata: { version: 1, check: per-item, callee: "*.*" }
+metadata: { version: 1, check: per-item, callee: "*.*", not-callee: new from clone spawn* push }
 ---
 id: query-per-item
 language: ruby
@@ -53,8 +53,26 @@ message: A look-up is awaited for each item
 rule:
   matches: call
   inside: { matches: await }
-  has: { field: arguments, regex: '[iI]d[,)]' }
+  has: { field: arguments, regex: '[iI]d[ ]*[,)}]' }
 metadata: { version: 1, check: per-item, callee: "*.{get,find,fetch,load}*", not-callee: "*{cache,memo,loader}*.* page.*" }
+---
+id: query-per-item
+language: php
+rule: { kind: scoped_call_expression }
+metadata:
+  version: 1
+  check: per-item
+  callee: find create
+---
+id: query-per-item
+language: python
+rule: { matches: call }
+metadata:
+  version: 1
+  check: per-item
+  callee: "*.save"
+  is: "*.save()"
+  file-with: objects. django
 ---
 id: query-per-item
 invalid:
@@ -189,3 +207,13 @@ invalid:
   a.py: [" rows = (Order.objects\n-    .select_related('user')\n     .filter(paid=True))"]
 valid:
   a.rb: ["-posts = Post.recent.includes(:author)\n+posts = Post.recent.preload(:author)", "-posts = Post.recent.includes(:author)"]
+---
+id: query-per-item
+invalid:
+  php:
+    - "<?php foreach ($ids as $id) { User::find($id); }"
+valid:
+  ruby:
+    - "ids.each { |id| scope = scope.where(a: id) }"
+  rust:
+    - "fn f() { for _ in ids { Worker::new(&pool); } }"

@@ -26,7 +26,7 @@ valid:
   ruby: ["TYPES.fetch(params[:type]).constantize"]
 ---
 id: template-injection
-language: [python, javascript, go, java, ruby, php]
+language: [python, javascript, go, java, ruby, php, rust]
 message: A request's data becomes the source of a template
 note: A template can call code. Keep its text constant, and pass the value as a variable.
 rule: { matches: call }
@@ -41,7 +41,27 @@ metadata:
     go: template.new.parse
     java: engine.process
     ruby: erb.new
+    rust: tera.one_off render_str
     php: createtemplate blade.render
+---
+id: template-injection
+language: ruby
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  argument: 0
+  callee: ^render
+  with: "inline:"
+---
+id: template-injection
+language: java
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  argument: 3
+  callee: velocity*.evaluate
 ---
 id: template-injection
 invalid:
@@ -52,3 +72,11 @@ invalid:
 valid:
   python: ['render_template_string("Hi {{ name }}", name=request.args["name"])']
   javascript: ["ejs.render(PAGE, req.body)"]
+---
+id: template-injection
+invalid:
+  ruby:
+    - "render inline: params[:t]"
+valid:
+  ruby:
+    - "render plain: params[:t]"

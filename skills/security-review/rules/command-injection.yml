@@ -11,11 +11,11 @@ metadata:
   argument: 0
   callee:
     python: os.{system,popen} subprocess.{getoutput,getstatusoutput} create_subprocess_shell
-    javascript: ^exec ^execasync execsync {child_process,childprocess,cp,shell}.exec
+    javascript: ^exec ^execasync execsync {child_process,childprocess,cp,shell,require}.exec
     java: getruntime.exec runtime.exec
     ruby: ^system ^exec ^spawn kernel.system io.popen open3.{capture,popen}*
     php: ^{exec,system,shell_exec,passthru,popen,proc_open}
-  without: { ruby: [','] }
+  without: { ruby: ['",', "',"] }
   sanitisers: "*{quote,escape}* shelljoin shlex.join"
 ---
 # Calls that use a shell only when told to.
@@ -46,6 +46,17 @@ rule: { kind: shell_command_expression }
 metadata: { version: 1, check: flow, certain: built, sanitisers: "*escape*" }
 ---
 id: command-injection
+language: [python, go, java, ruby, rust]
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-first
+  argument: 0
+  callee: { python: subprocess.*, go: exec.command, java: processbuilder, ruby: ^open, rust: command.new }
+  without: ["(["]
+---
+id: command-injection
 invalid:
   python: ['def f(host): os.system("ping " + host)', 'def f(p): subprocess.run(f"tar xf {p}", shell=True)']
   javascript: ["app.get('/', (req, res) => exec(`ping ${req.query.host}`))"]
@@ -60,3 +71,15 @@ valid:
   go: ['func f(h string) { exec.Command("ping", "-c", "1", "x"+h) }']
   ruby: ['system("ping", params[:host])']
   php: ['<?php exec("rm " . escapeshellarg($_POST["name"]));']
+---
+id: command-injection
+invalid:
+  python:
+    - "os.system(\"ping \" + unquote(request.args[\"a\"]))"
+  ruby:
+    - "system(\"convert #{params[:f]} -resize 1,2 o.png\")"
+  go:
+    - "func f(r *http.Request) { exec.Command(r.FormValue(\"c\")) }"
+valid:
+  python:
+    - "subprocess.run([\"ping\", request.args[\"h\"]])"

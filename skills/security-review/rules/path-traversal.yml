@@ -12,11 +12,11 @@ metadata:
     python: ^open send_file fileresponse os.{remove,unlink} shutil.{rmtree,copy*,move} read_{text,bytes} file.save
     javascript: "{read,write,append}file{,sync} create{read,write}stream unlink{,sync} fs.*{rm,rmsync,readdir} res.{sendfile,download}"
     go: os.{open,openfile,create,readfile,writefile,remove,removeall} ioutil.{readfile,writefile} c.file
-    java: file{input,output}stream file{reader,writer} files.{read*,write*,delete*,new*} paths.get path.of
+    java: ^file file{input,output}stream file{reader,writer} files.{read*,write*,delete*,new*} paths.get path.of
     ruby: file.{read,open,write,delete,binread} send_file fileutils.rm*
-    php: ^{fopen,readfile,unlink,file_put_contents,file_get_contents}
+    php: ^{fopen,readfile,unlink,file_put_contents,file_get_contents} response.{download,file}
     rust: fs.{read,read_to_string,write,remove_file,remove_dir_all} {file,namedfile}.{open,create}
-  without: ["root:", "root}", "tmp_name", "file.path", "tempfile"]
+  without: ["root:", "root}", "tmp_name", "file*.path", "tempfile"]
   file-without: { java: ["normalize()*startswith(", "getcanonical*startswith("] }
   sanitisers: basename base secure_filename safe_join *sanitize* file_name getfilename
 ---
@@ -30,6 +30,27 @@ language: php
 rule:
   any: [{ kind: include_expression }, { kind: include_once_expression }, { kind: require_expression }, { kind: require_once_expression }]
 metadata: { version: 1, check: flow, sanitisers: basename }
+---
+id: path-traversal
+language: python
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  argument: 0
+  callee: save
+  with: filename
+  sanitisers: basename secure_filename safe_join
+---
+id: path-traversal
+language: php
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  argument: 1
+  callee: ^move_uploaded_file
+  sanitisers: basename
 ---
 id: path-traversal
 invalid:
@@ -56,3 +77,12 @@ valid:
       if (!full.startsWith(root + path.sep)) throw new Error();
       fs.readFile(full);
   go: ['func f(r *http.Request) { os.Open(filepath.Join(root, filepath.Base(r.FormValue("n")))) }']
+---
+id: path-traversal
+invalid:
+  python:
+    - "f = request.files[\"a\"]\nf.save(os.path.join(UP, f.filename))"
+    - "@app.get(\"/p/{user_id}\")\ndef v(user_id: str):\n    open(\"/d/\" + user_id)"
+valid:
+  javascript:
+    - "fs.unlinkSync(req.files[0].path)"

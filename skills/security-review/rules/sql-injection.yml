@@ -9,7 +9,8 @@ metadata:
   check: embedded
   text: ["select * from ", "insert into *{values,select}", "update * set *=", "delete from ", " where *{=,<,>, like , in (}", " order by ", "attach database"]
   sinks:
-    any: execute executemany executescript exec query raw queryrow query_row
+    any: execute executemany executescript {db,pdo,conn,connection,tx}.exec query raw queryrow query_row
+    python: ^text {sa,sqlalchemy}.text rawsql
     go: "{query,queryrow,exec}context where having order"
     java: execute{query,update} create{native,}query queryfor* preparestatement
     javascript: queryrawunsafe executerawunsafe {where,having,orderby}raw literal
@@ -31,13 +32,44 @@ metadata:
   callee:
     python: "{cursor,cur,conn,connection,session,db}.execute objects.raw rawsql"
     javascript: "{db,pool,connection,conn,sequelize}.query knex.raw {query,execute}rawunsafe {where,orderby}raw"
-    go: "{db,tx}.{query,queryrow,exec,raw} db.*order"
-    java: execute{query,update} create{native,}query preparestatement
+    go: "{db,tx}.{query,queryrow,exec,raw} db.*{order,where}"
+    java: "*jdbctemplate.{query*,update,execute}"
     php: "{db,pdo,conn,mysqli}.{query,exec} {where,orderby,select}raw"
     ruby: find_by_sql connection.execute arel.sql
     rust: sqlx.query sql_query
   without: ["query({"]
   sanitisers: "*{quote,escape,sanitize,sanitise,placeholder}* repeat str_repeat array_fill fill"
+---
+id: sql-injection
+language: java
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  argument: 0
+  callee: execute{query,update} create{native,}query preparestatement
+  is: "*({*.tostring(),*getparameter(*)})"
+  sanitisers: "*{quote,escape,sanitize,sanitise,placeholder}* repeat ncopies"
+---
+id: sql-injection
+language: php
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-whole
+  argument: 1
+  callee: ^mysqli_query
+---
+id: sql-injection
+language: python
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  callee: objects.*extra
+  without: params=
+  sanitisers: "*{quote,escape,sanitize,sanitise,placeholder}* repeat ncopies"
 ---
 id: sql-injection
 invalid:
@@ -73,10 +105,25 @@ valid:
               abort(400)
           db.execute(f"SELECT a FROM t ORDER BY {sort}")
     - 'def f(name): log.info(f"select one from the list where name = {name}")'
-  javascript: ["function f(id) { return sql`SELECT * FROM t WHERE id = ${id}` }"]
+  javascript:
+    - "function f(id) { return sql`SELECT * FROM t WHERE id = ${id}` }"
+    - "function f(alias, key) { return `SELECT * FROM t WHERE id = ${alias}.id AND k = {${key}:String}` }"
   typescript: ["const f = (id: number) => db.query(`SELECT * FROM t WHERE id = ${id}`)"]
   go: ['func f(n string) { db.Query(fmt.Sprintf("SELECT a FROM t WHERE id = $%d", len(args)), n) }']
   java: ['class A { void f(long id) { st.executeQuery("SELECT a FROM t WHERE id = " + id); } }']
   ruby: ['User.where("age > #{params[:age].to_i}")', 'User.where(name: params[:name])']
   php: ['<?php $id = (int) $_GET["id"]; $db->query("SELECT a FROM t WHERE id = $id");']
   rust: ['fn f(id: i64) { let q = format!("SELECT a FROM t WHERE id = {}", id); }']
+---
+id: sql-injection
+invalid:
+  python:
+    - "q.filter(text(\"name = '%s'\" % request.args[\"n\"]))"
+  java:
+    - "class A { void f(@RequestParam String q) { var s = new StringBuilder(\"SELECT 1 WHERE n = \"); s.append(q); st.executeQuery(s.toString()); } }"
+valid:
+  python:
+    - "n = request.args.get(\"n\", type=int)\ndb.execute(f\"SELECT a FROM t LIMIT {n}\")"
+  javascript:
+    - "/a/.exec('x ' + req.query.q)"
+    - "const marks = req.body.ids.map(() => '?').join(); db.query(`SELECT a FROM t WHERE id IN (${marks})`)"

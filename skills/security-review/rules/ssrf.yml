@@ -10,14 +10,35 @@ metadata:
   certain: request-first
   argument: 0
   callee:
-    python: "{requests,httpx}.{get,post,put,head} urlopen"
-    javascript: ^{fetch,got,axios} {axios,got}.{get,post} {http,https}.{get,request}
+    python: "{requests,httpx,client}.{get,post,put,head} urlopen"
+    javascript: ^{fetch,got,axios} {axios,got,httpservice}.{get,post} {http,https}.{get,request}
     go: http.{get,post,head}
-    java: url.open{connection,stream} resttemplate.{getfor*,postfor*,exchange} httpget httprequest.newbuilder*
+    java: open{connection,stream} webclient.*.uri resttemplate.{getfor*,postfor*,exchange} httpget httprequest.newbuilder*
     ruby: http.get* uri.open {httparty,faraday,restclient}.{get,post}
-    php: ^curl_init http.{get,post}
+    php: ^curl_init {http,client}.{get,post}
     rust: reqwest.*get client.{get,post}
   without: { javascript: [location., searchparams] }
+---
+id: ssrf
+language: [python, go]
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-first
+  argument: 1
+  callee: requests.request http.newrequest
+---
+id: ssrf
+language: [go, php]
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-first
+  argument: 2
+  callee: http.newrequestwithcontext ^curl_setopt
+  with: { php: curlopt_url }
 ---
 id: ssrf
 invalid:
@@ -30,3 +51,13 @@ invalid:
 valid:
   python: ['requests.get(API + "/users/" + request.args["id"])', 'requests.get(API, params=request.args)']
   javascript: ["fetch(`https://api.internal/items/${req.params.id}`)"]
+---
+id: ssrf
+invalid:
+  go:
+    - "func f(r *http.Request) { var b Body; json.NewDecoder(r.Body).Decode(&b); http.NewRequest(\"GET\", b.URL, nil) }"
+  php:
+    - "<?php curl_setopt($c, CURLOPT_URL, $_GET[\"u\"]);"
+valid:
+  go:
+    - "func f(r *http.Request) { u, _ := url.Parse(r.FormValue(\"u\")); if !allowed[u.Host] { return }; http.Get(u.String()) }"

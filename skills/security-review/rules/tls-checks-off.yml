@@ -15,9 +15,18 @@ metadata:
     javascript: rejectunauthorized:false *node_tls_reject_unauthorized*={'0',"0",0}
     go: insecureskipverify:true *.insecureskipverify=true
     java: "*hostnameverifier({noophostnameverifier*,*->true})"
-    ruby: "*verify_mode{=,:,=>}openssl::ssl::verify_none"
-    php: "curl_setopt(*ssl_verifypeer,{false,0}) curlopt_ssl_verifypeer=>{false,0} 'verify{,_peer}'=>false"
+    ruby: "*verify_mode{=,:,=>}openssl::ssl::verify_none ssl:*verify:false*"
+    php: "curl_setopt(*ssl_verifypeer,{false,0}) curlopt_ssl_verifypeer=>{false,0} 'verify{,_peer}'=>false *withoutverifying()"
     rust: "*.danger_accept_invalid_certs(true)"
+---
+id: tls-checks-off
+language: java
+rule:
+  kind: method_declaration
+  all: [{ has: { field: name, regex: ^checkServerTrusted$ } }, { has: { field: body, regex: '^[{][ \r\n\t]*[}]$' } }]
+metadata:
+  version: 1
+  file-with: checkservertrusted
 ---
 id: tls-checks-off
 invalid:
@@ -31,3 +40,10 @@ invalid:
 valid:
   python: ["requests.get(url, verify=settings.VERIFY)", "if options.insecure:\n    session.get(url, verify=False)", "def f(verify=False): pass"]
   go: ["var c = &tls.Config{InsecureSkipVerify: options.Insecure}"]
+---
+id: tls-checks-off
+invalid:
+  java:
+    - "class A { public void checkServerTrusted(X509Certificate[] c, String t) { } }"
+  ruby:
+    - "Faraday.new(url, ssl: { verify: false })"

@@ -8,8 +8,8 @@ metadata:
   version: 1
   severity: high
   check: unguarded
-  callee: route get post put patch delete handlefunc handle
-  with: { java: ["@{get,post,put,patch,delete,request}mapping"], any: ["{route,get,post,put,patch,delete,handle}*("] }
+  callee: route get post put patch delete handlefunc handle ^path ^re_path
+  with: { java: ["@{get,post,put,patch,delete,request}mapping"], any: ["{route,get,post,put,patch,delete,handle,path}*("] }
   text:
     - " {auth,authenticate,authenticated,authorize,authorized,secured,guard,guards,permission,permissions,jwt,protect,protected} "
     - " {login,admin,staff,role,roles,user,token} {required,allowed,only} "
@@ -62,3 +62,8 @@ valid:
       router.get("/a", list);
       router.post("/b", requireAuth, create);
       router.get("/c", show);
+---
+id: unguarded-route
+invalid:
+  python:
+    - "urlpatterns = [path(\"a/\", login_required(a)), path(\"b/\", login_required(b)), path(\"c/\", c)]"

@@ -11,7 +11,7 @@ metadata:
   callee:
     python: "{pickle,cpickle,dill,marshal}.{load,loads} jsonpickle.decode"
     javascript: serialize.unserialize
-    java: objectinputstream xmldecoder
+    java: objectinputstream xmldecoder fromxml
     ruby: marshal.load
     php: ^unserialize
   without: allowed_classes
@@ -68,3 +68,8 @@ invalid:
 valid:
   python: ["from lxml import etree\netree.fromstring(data, parser=SAFE)", "import xml.etree.ElementTree as etree\netree.parse(f)"]
   java: ['import javax.xml.parsers.*; class A { void f() { var f = DocumentBuilderFactory.newInstance(); f.setFeature("disallow-doctype-decl", true); } }']
+---
+id: unsafe-deserialisation
+invalid:
+  java:
+    - "class A { void f(@RequestParam String q) { new ObjectInputStream(new ByteArrayInputStream(Base64.getDecoder().decode(q))); } }"

@@ -14,6 +14,7 @@ metadata:
     java: math.random ^random threadlocalrandom.current randomstringutils.random*
     ruby: ^rand random.rand
     php: ^{rand,mt_rand,uniqid,str_shuffle}
+  without: securerandom
   text: [" {token,secret,password,passcode,nonce,salt,otp,csrf,uuid,guid} ", " {api,session,secret} {key,id} ", " {reset,verification,invite,auth} code ", " oauth state ", "= state ="]
 ---
 id: weak-randomness
@@ -37,7 +38,8 @@ metadata:
   version: 1
   severity: high
   check: secret
-  callee: "{md5,sha1,sha256}{,hex} {md5,sha1,sha256}.{sum*,hexdigest,digest,compute} createhash.update messagedigest.getinstance"
+  callee: "{md5,sha1,sha256}{,hex} {md5,sha1,sha256}.{sum*,hexdigest,digest,compute} {md5,sha1,sha256}.new createhash messagedigest.getinstance"
+  without: hmac
   text: [" {password,passwd,pwd,passphrase} "]
   file-without: pbkdf2 pwnedpasswords
 ---
@@ -72,3 +74,13 @@ invalid:
 valid:
   python: ["hmac.compare_digest(signature, expected)", "if token == previous_token: pass", 'if secret == "": pass']
   javascript: ["if (token.type === other.type) next()"]
+---
+id: weak-password-hash
+invalid:
+  java:
+    - "class A { void f() { var md = MessageDigest.getInstance(\"MD5\"); md.digest(password.getBytes()); } }"
+---
+id: weak-randomness
+invalid:
+  java:
+    - "class A { void f() { Random r = new Random(); String token = Long.toHexString(r.nextLong()); } }"

@@ -63,6 +63,31 @@ rule: { regex: '\{\{[^}]*request\.(args|form|GET|POST|query|get)[^}]*\|[ ]*(safe
 metadata: { version: 1 }
 ---
 id: xss
+language: [python, javascript, java, php]
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  certain: request-joined
+  argument: 0
+  callee:
+    python: ^{httpresponse,htmlresponse}
+    javascript: res.{send,write}
+    java: getwriter.{print*,write}
+    php: ^response
+  without: json text/plain
+  sanitisers: "*{escape,sanitize,sanitise,encode}* ^e dumps stringify"
+---
+id: xss
+language: javascript
+rule: { matches: call }
+metadata:
+  version: 1
+  check: flow
+  callee: "*.html insertadjacenthtml"
+  sanitisers: "*{escape,sanitize,sanitise,encode}* ^e dumps stringify"
+---
+id: xss
 invalid:
   python: ['return f"<p>Hello {request.args[''name'']}</p>"', 'def f(bio): return mark_safe("<b>" + bio)']
   javascript: ["box.innerHTML = location.hash.slice(1)", "res.send('<h1>' + req.query.q + '</h1>')"]
@@ -78,3 +103,14 @@ valid:
   show.html.erb: ["<p><%= params[:q] %></p>"]
   page.php: ['<p><?= htmlspecialchars($_GET["q"]) ?></p>']
   page.html: ["{{ request.args.q }}"]
+---
+id: xss
+invalid:
+  javascript:
+    - "res.send('Hello ' + req.query.name)"
+    - "$('#a').html(location.hash)"
+  page.php:
+    - "<?php echo stripslashes($_GET[\"n\"]);"
+valid:
+  javascript:
+    - "res.send(req.body)"

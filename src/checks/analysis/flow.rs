@@ -33,9 +33,10 @@ static NUMERIC: LazyLock<Names> = LazyLock::new(|| {
 /// Their result carries their arguments' text.
 const CARRIERS: &str = "str string tostring to_s to_string to_owned valueof join concat implode trim strip rtrim ltrim substr \
                         strtolower strtoupper tolower toupper trimspace trimprefix pathinfo dirname abspath normpath realpath \
-                        resolve path paths file pathbuf from new of url uri create decode encode b64decode base64_decode \
+                        resolve path paths file pathbuf from new of url uri create decode b64decode base64_decode \
                         urldecode unquote decodeuricomponent json_decode loads parse bytes stringio bytesio text readall clean \
-                        append stringbuilder explode split urljoin";
+                        append stringbuilder explode split urljoin unquote_plus unescape queryunescape \
+                        stripslashes utf8_encode bytearrayinputstream newdecoder unmarshal storage_path public_path";
 /// They may or may not have made it safe.
 const REWRITERS: &str = "replace replaceall gsub sub tr delete str_replace preg_replace translate filter_var";
 const NUMBER_TYPES: &str = "int long short float double bool boolean integer number uuid int32 int64 uint uint32 uint64 float64 \
@@ -139,9 +140,7 @@ impl<'t> Flow<'t> {
         }
         match node.role() {
             Role::Constant => Value::default(),
-            Role::Call | Role::Member if NUMERIC.name(node.path()) || self.sanitisers.name(node.path()) => {
-                Value::default()
-            }
+            Role::Call | Role::Member if self.makes_safe(node) => Value::default(),
             Role::Call | Role::Member | Role::Name if is_source(node) && !self.is_shadowed(node) => {
                 Origin::Request.into()
             }
@@ -172,6 +171,17 @@ impl<'t> Flow<'t> {
             }
             _ => self.all(node.children().filter(|part| part.field() != "type")),
         }
+    }
+
+    fn makes_safe(&self, node: Node<'t>) -> bool {
+        let (name, arguments) = (node.last_name(), node.arguments());
+        let is_converted = arguments.iter().any(|argument| listed("type=int type=float", argument.text()));
+        // `ids.map(() => "?")` keeps only their number.
+        let ignores_items = name == "map"
+            && arguments.first().is_some_and(|f| f.text().starts_with("()") || f.text().starts_with("(_"));
+        is_converted
+            || ignores_items
+            || !listed(CARRIERS, name) && (NUMERIC.name(node.path()) || self.sanitisers.name(node.path()))
     }
 
     fn joined(&self, pieces: &[Piece<'t>]) -> Value {

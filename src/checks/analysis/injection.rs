@@ -22,18 +22,18 @@ pub enum Certain {
     RequestFirst,
     /// A request's data, joined with nothing.
     RequestWhole,
+    /// A request's data, joined with other text.
+    RequestJoined,
     /// A request's data, or a parameter joined with other text.
     Built,
-    /// Anything not constant, sanitised or tested.
-    Dynamic,
 }
 
 pub fn reaches<'t>(flow: &Flow<'t>, sink: Node<'t>, values: &[Node<'t>], needed: Certain) -> Option<Verdict<'t>> {
     let judge = |Value { origin, built, trails }: Value| match needed {
         Certain::RequestFirst if trails => None,
         Certain::RequestWhole if built => None,
+        Certain::RequestJoined if !built => None,
         _ if origin == Origin::Request => Some(true),
-        Certain::Dynamic if origin >= Origin::Unknown => Some(true),
         Certain::Built if built && origin >= Origin::Unknown => Some(origin == Origin::Parameter),
         _ => (built && origin == Origin::Parameter).then_some(false),
     };
@@ -83,7 +83,9 @@ pub fn embedded<'t>(flow: &Flow<'t>, node: Node<'t>, embedding: &Embedding<'_>) 
     }
     let judged = values.into_iter().filter_map(|(at, piece)| {
         let (value, before) = (flow.of_piece(piece), text[..at].trim_end_matches(['%', ' ']));
-        let is_a_spot = embedding.spots.end(before.trim_end_matches(['\'', '"', '\\', ' ']));
+        // Before a dot, it names a table.
+        let is_a_spot =
+            !text[at..].starts_with('.') && embedding.spots.end(before.trim_end_matches(['\'', '"', '\\', ' ']));
         let is_quoted = !embedding.spots.is_empty() && before.matches('\'').count() % 2 == 1;
         let certain = match value.origin {
             Origin::Safe | Origin::Treated => return None,

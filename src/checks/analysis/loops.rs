@@ -60,7 +60,6 @@ pub fn callback_loop(function: Node<'_>) -> Option<Loop<'_>> {
 
 /// The nearest loop over data that runs `node` for each item.
 pub fn around<'t>(node: Node<'t>, variables: &Variables<'t>) -> Option<Loop<'t>> {
-    let mut inner = node;
     for above in node.ancestors() {
         let found = match above.role() {
             Role::Function => match callback_loop(above) {
@@ -70,10 +69,7 @@ pub fn around<'t>(node: Node<'t>, variables: &Variables<'t>) -> Option<Loop<'t>>
             },
             Role::Loop => statement_loop(above, node),
             // What is followed by leaving the loop runs once.
-            Role::Block
-                if !is_callback_body(above)
-                    && [inner].into_iter().chain(inner.later_siblings()).last().is_some_and(is_exit) =>
-            {
+            Role::Block if !is_callback_body(above) && above.last_child().is_some_and(is_exit) => {
                 return None;
             }
             _ => None,
@@ -81,7 +77,7 @@ pub fn around<'t>(node: Node<'t>, variables: &Variables<'t>) -> Option<Loop<'t>>
         match found {
             Some(each) if mentions(header(each), DELIBERATE) => return None,
             Some(each) if !each.items.is_some_and(|items| is_fixed(items, variables, 0)) => return Some(each),
-            _ => inner = above,
+            _ => {}
         }
     }
     None

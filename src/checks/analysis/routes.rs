@@ -11,7 +11,7 @@ use crate::checks::{
 const VERBS: &str = "route get post put patch delete";
 /// Routes that anyone is meant to reach.
 const PUBLIC: &str = "login logout signin signup register health healthz ready ping public static callback webhook webhooks robots \
-                      favicon forgot reset permit anonymous manifest oauth";
+                      favicon forgot reset permit anonymous manifest oauth index home";
 /// Of the other routes beside it, at least this many, and three in four, must be guarded.
 const FEWEST_GUARDED: usize = 2;
 
@@ -26,6 +26,7 @@ pub fn parameter_origin(name: &str, parameter: Node<'_>) -> Origin {
         Some(route) if ["int", "float", "uuid"].iter().any(|kind| route.contains(&format!("<{kind}:{name}>"))) => {
             Origin::Safe
         }
+        Some(route) if route.contains(&format!("{{{name}}}")) || route.contains(&format!("{name}>")) => Origin::Request,
         Some(_) if !mentions(parameter.text(), "depends request db session user") => Origin::Request,
         _ => Origin::Parameter,
     }
@@ -59,7 +60,8 @@ fn declaration(route: Node<'_>) -> Option<(Node<'_>, String)> {
     let Some(decorator) = decorator else {
         let arguments = route.arguments();
         let is_route = arguments.len() > 1 && arguments[0].is(Role::String) && arguments[0].text().contains('/');
-        let statement = route.statement();
+        let statement =
+            if route.parent().is_some_and(|list| list.is(Role::Collection)) { route } else { route.statement() };
         let end = statement
             .subtree()
             .find(|part| part.is(Role::Function))

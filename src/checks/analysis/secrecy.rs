@@ -17,8 +17,23 @@ const PROOFS: &str = "signature sig hmac mac secret apikey";
 const MAYBE_PROOFS: &str = "token digest otp";
 const EXPECTATIONS: &str = "expected computed calculated stored provided received supplied";
 
-/// Whether `names` occur in what `call` is given, is assigned to, or is computed for.
+/// Whether `call` is named so, or a method of its result is: a generator or a hasher is often kept and used later.
 pub fn serves(call: Node<'_>, names: &Names) -> bool {
+    const NEXT_STATEMENTS: usize = 8;
+    let kept_as =
+        call.parent().filter(|above| above.is(Role::Assignment)).and_then(|assignment| assignment.children().next());
+    let later = call
+        .statement()
+        .later_siblings()
+        .take(if kept_as.is_some() { NEXT_STATEMENTS } else { 0 })
+        .flat_map(Node::subtree);
+    let uses = later.filter(|node| node.is(Role::Call) && node.receiver().map(Node::text) == kept_as.map(Node::text));
+    let chained = call.ancestors().take(2).filter(|above| above.is(Role::Call) && above.receiver() == Some(call));
+    [call].into_iter().chain(chained).chain(uses).any(|node| is_named(node, names))
+}
+
+/// Whether `names` occur in what `call` is given, is assigned to, or is computed for.
+fn is_named(call: Node<'_>, names: &Names) -> bool {
     let holders = call
         .ancestors()
         .take_while(|above| !above.is(Role::Block))

@@ -2,7 +2,7 @@
 
 use super::variables::{Variables, Write};
 use crate::{
-    checks::syntax::{Node, Role},
+    checks::syntax::{Language, Node, Role},
     domain::paths::listed,
 };
 
@@ -90,7 +90,8 @@ fn unquoted(string: Node<'_>, start: usize, end: usize) -> &str {
             text = text.trim_end_matches(quote);
         }
     }
-    text.trim_end_matches('{')
+    // PHP's `{$value}`.
+    if string.language() == Language::Php { text.trim_end_matches('{') } else { text }
 }
 
 /// The string that `node` is, or that it names.

@@ -14,6 +14,7 @@ use crate::{
 /// Of a variable that is written more often than this, only the latest writes are followed.
 const MOST_WRITES: usize = 40;
 const APPENDERS: &str = "append appendleft push push_str add extend insert unshift writestring put";
+const FILLERS: &str = "decode unmarshal bind bindjson shouldbind shouldbindjson bodyparser";
 const VALIDATORS: &str = "in includes include contains has match matches fullmatch test valid validate verify ensure assert allowed \
                           starts startswith prefix numeric digit isdigit isalnum ctype safe inside relative";
 
@@ -72,6 +73,11 @@ impl<'t> Variables<'t> {
             Role::Function => self.parameters(node),
             Role::Binary if node.operator() == "<<" => {
                 self.extend(node.children().next(), node, node.children().last())
+            }
+            // Go fills a variable through a pointer to it.
+            Role::Call if listed(FILLERS, node.last_name()) => {
+                let pointer = node.arguments().pop().filter(|last| last.text().starts_with('&'));
+                pointer.into_iter().for_each(|pointer| self.bind_all(pointer, Write::Item, node, Some(node)));
             }
             Role::Call if listed(APPENDERS, node.last_name()) => {
                 self.extend(node.receiver(), node, node.arguments().pop())
@@ -133,7 +139,8 @@ impl<'t> Variables<'t> {
         for part in test.subtree().filter(|part| matches!(part.role(), Role::Name | Role::Member | Role::Call)) {
             // Testing `request.method` says nothing of the rest of `request`, but `path.startswith(…)` tests `path`.
             let holder = part.parent().filter(|parent| parent.is(Role::Member) && parent.field() != "function");
-            if holder.is_none() && part.text().len() < 100 {
+            let is_by_host = holder.is_some_and(|member| listed("host hostname netloc", member.last_name()));
+            if (holder.is_none() || is_by_host) && part.text().len() < 100 {
                 self.validated.entry((test.scope().id, part.text())).or_default().push(over.clone());
             }
         }

@@ -1,6 +1,6 @@
 //! Runs rules on one text, which is parsed once for all of them.
 
-use std::{cell::OnceCell, collections::HashMap};
+use std::{cell::OnceCell, collections::HashMap, time::Instant};
 
 use ast_grep_core::matcher::MatcherExt;
 
@@ -65,10 +65,15 @@ pub fn scan(rules: &[Option<&Rule>], path: &str, text: &str, is_excerpt: bool) -
     let tree = parsed.tree()?;
     let mut by_kind = HashMap::<_, Vec<_>>::new();
     tree.nodes().for_each(|node| by_kind.entry(node.kind_id()).or_default().push(node));
-    let variables = OnceCell::new();
+    let (variables, deadline) = (OnceCell::new(), Instant::now() + syntax::PARSE_TIME);
     for (index, rule, compiled) in on_syntax {
         let candidates = compiled.kinds.iter().filter_map(|kind| by_kind.get(kind)).flatten().copied();
-        let mut matches: Vec<_> = candidates.filter(|node| is_match(compiled, *node)).collect();
+        // A team's rule can be as slow as it likes.
+        let in_time = candidates.take_while(|_| Instant::now() < deadline);
+        let mut matches: Vec<_> = in_time.filter(|node| is_match(compiled, *node)).collect();
+        if Instant::now() >= deadline {
+            return Err(Unparsed::TooSlow);
+        }
         matches.sort_by_key(|node| node.id);
         if matches.is_empty() {
             continue;

@@ -94,7 +94,7 @@ impl Language {
             }
             Self::Go => {
                 "{r,req,request}.{url,form,postform,formvalue,postformvalue,header,body,pathvalue,referer,cookie} \
-                 {c,ctx}.{query,param,params,postform,defaultquery,queryparam,formvalue,getheader} mux.vars chi.urlparam"
+                 {c,ctx}.{query,param,params,postform,defaultquery,queryparam,formvalue,getheader,bind*,shouldbind*,bodyparser} mux.vars chi.urlparam"
             }
             Self::Java => {
                 "{request,req}.{getparameter,getparametervalues,getheader,getquerystring,getinputstream,getpathinfo} getoriginalfilename"

@@ -8,4 +8,4 @@ mod tree;
 pub use embedded::code_of;
 pub use language::Language;
 pub use roles::{Role, kinds_of};
-pub use tree::{Node, Parsed, Tree, Unparsed};
+pub use tree::{Node, PARSE_TIME, Parsed, Tree, Unparsed};

@@ -17,7 +17,7 @@ use super::{Language, Role, roles};
 /// Real code stays under 100; a long chain of `+` or `else if` counts one for each link.
 const MAX_DEPTH: usize = 600;
 /// A megabyte of real code takes a few tenths of a second.
-const PARSE_TIME: Duration = Duration::from_secs(3);
+pub const PARSE_TIME: Duration = Duration::from_secs(3);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Unparsed {
@@ -62,7 +62,10 @@ impl Parsed {
                     .get(parent)
                     .map_or(0, |above| if above.role == Role::Function { parent } else { above.scope });
                 let (field, end) = (cursor.field_name().unwrap_or_default(), entries.len() + 1);
-                entries.push(Entry { raw, role, field, parent, scope, end, path: OnceCell::new() });
+                entries.push(Entry { raw, role, field, parent, scope, end, last_child: 0, path: OnceCell::new() });
+                if role != Role::Text {
+                    entries[parent].last_child = end - 1;
+                }
                 if role != Role::Name && cursor.goto_first_child() {
                     open.push(entries.len() - 1);
                     if open.len() > MAX_DEPTH {
@@ -95,6 +98,8 @@ struct Entry<'t> {
     scope: usize,
     /// Just past its subtree.
     end: usize,
+    /// Comments aside. 0 if it has none.
+    last_child: usize,
     path: OnceCell<String>,
 }
 
@@ -207,6 +212,10 @@ impl<'t> Node<'t> {
         self.run_from(self.id + 1, self.entry().end)
     }
 
+    pub fn last_child(self) -> Option<Self> {
+        Some(self.entry().last_child).filter(|id| *id > 0).map(|id| self.at(id))
+    }
+
     pub fn later_siblings(self) -> impl Iterator<Item = Self> {
         self.run_from(self.entry().end, self.parent().map_or(0, |parent| parent.entry().end))
     }
@@ -216,9 +225,9 @@ impl<'t> Node<'t> {
         std::iter::successors(within(first), move |node| within(node.entry().end)).filter(|node| !node.is(Role::Text))
     }
 
-    /// The child under any of these field names.
+    /// The child under any of these field names. Only nodes with few children name them, so a long block is not searched.
     pub fn child(self, fields: &[&str]) -> Option<Self> {
-        self.children().find(|child| fields.contains(&child.field()))
+        self.children().take(24).find(|child| fields.contains(&child.field()))
     }
 
     /// Past brackets, `await`, `?` and the like.

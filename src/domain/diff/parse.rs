@@ -74,7 +74,10 @@ fn normalise(bytes: &[u8]) -> String {
         text = Cow::Owned(COLOUR.replace_all(&text, "").into_owned());
     }
     let mut clean = String::with_capacity(text.len() + 1);
-    clean.extend(text.lines().flat_map(|line| [line.trim_end_matches('\r'), "\n"]));
+    for line in text.lines() {
+        let is_header = !line.starts_with([' ', '+', '-']) || line.starts_with("--- ") || line.starts_with("+++ ");
+        clean.extend([line.trim_end_matches(|c| c == '\r' || is_header && c == ' '), "\n"]);
+    }
     clean
 }
 
@@ -85,7 +88,8 @@ fn first_patch(section: &str) -> Result<FilePatch<'_, [u8]>, String> {
 
 /// The library's byte offsets count from the section, which would mislead.
 fn describe(error: &impl ToString) -> String {
-    error.to_string().rsplit(": ").next().unwrap_or_default().to_owned()
+    let message = error.to_string();
+    message.split(": ").filter(|part| !part.starts_with("error parsing")).collect::<Vec<_>>().join(": ")
 }
 
 fn git_section(section: &str) -> Result<FileDiff, String> {

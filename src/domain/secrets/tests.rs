@@ -105,6 +105,11 @@ fn development_passwords_are_masked_but_not_reported() {
 }
 
 #[test]
+fn a_translated_sentence_is_not_reported() {
+    assert_eq!(reported("it.json", r#""wayToGetToken": "Vai su {0} e crea un SMS API ID (v2) da Web UI""#), [""; 0]);
+}
+
+#[test]
 fn none_of_a_private_key_is_left() {
     let rows = [random(64), random(63) + "/", random(10) + "=="];
     let (begin, end) = ("-----BEGIN RSA PRIVATE KEY-----", "-----END RSA PRIVATE KEY-----");

@@ -125,7 +125,7 @@ pub fn is_stock_word(value: &str) -> bool {
 fn looks_chosen(value: &str) -> bool {
     let has = |test: fn(&char) -> bool| value.chars().any(|c| test(&c));
     let mixed = has(char::is_ascii_alphabetic) && (has(char::is_ascii_digit) || has(|c| "!@#$%^&*+".contains(*c)));
-    is_dense(value) || mixed && !value.contains(' ')
+    is_dense(value) && value.matches(' ').count() <= 1 || mixed && !value.contains(' ')
 }
 
 /// Random letters switch case far more often than camelCase or a path does.
