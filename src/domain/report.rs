@@ -22,7 +22,7 @@ pub struct Report {
     pub dropped: Dropped,
     /// `tercet:ignore` comments that the change adds.
     pub suppressions_added: usize,
-    /// Whether running it again later may close a gap.
+    /// Whether running it again later may close a gap, or get a verdict that is missing.
     #[serde(skip)]
     pub worth_retrying: bool,
 }

@@ -29,29 +29,38 @@ pub async fn verify(briefs: &Briefs<'_>, report: &mut Report) {
     briefs.session.tell(Progress::Planned(findings.len()));
     let verdicts = futures::future::join_all(findings.iter().map(|finding| judge(briefs, finding))).await;
     let mut refuted = Vec::new();
-    for (finding, (confirmed, agent)) in findings.into_iter().zip(verdicts) {
+    for (finding, Judged { confirmed, agent, worth_retrying }) in findings.into_iter().zip(verdicts) {
         finding.verified = Some(confirmed == Some(true));
         refuted.extend((confirmed == Some(false)).then(|| finding.id.clone()));
         report.agents.extend(agent);
+        report.worth_retrying |= worth_retrying;
     }
     report.dropped.refuted = refuted.len();
     report.findings.retain(|finding| !refuted.contains(&finding.id));
 }
 
-/// Whether the finding stands, if there was a verdict, and the sub-agent, if one ran.
-async fn judge(briefs: &Briefs<'_>, finding: &Finding) -> (Option<bool>, Option<AgentReport>) {
+#[derive(Default)]
+struct Judged {
+    /// `None` if there was no verdict.
+    confirmed: Option<bool>,
+    /// `None` if no sub-agent ran.
+    agent: Option<AgentReport>,
+    worth_retrying: bool,
+}
+
+async fn judge(briefs: &Briefs<'_>, finding: &Finding) -> Judged {
     let session = briefs.session;
     let model = session.models.verifier();
     let files = session.change.diff.files.iter().filter(|file| file.path == finding.path);
     let mut pieces = files.flat_map(|file| Piece::whole(file).cut(EXCERPT_BYTES.min(model.context_tokens)));
-    let Some(piece) = pieces.find(|piece| piece.holds(&finding.path, finding.line)) else { return (None, None) };
+    let Some(piece) = pieces.find(|piece| piece.holds(&finding.path, finding.line)) else { return Judged::default() };
 
     let Finding { path, title, detail, evidence, .. } = finding;
     let said = json!({"path": path, "title": title, "detail": detail, "code": evidence}).to_string();
     let dismissed = dismissals(&session.options.dismissals, finding);
     let key = text::digest([PROMPT, &session.identity(model), &piece.digest(), &finding.id, &said, &dismissed]);
     if let Some(confirmed) = session.memory.recall_one(&key, &session.gateway.toolbox(None)).await {
-        return (Some(confirmed), None);
+        return Judged { confirmed: Some(confirmed), ..Judged::default() };
     }
 
     let agent = session.agent(model, None);
@@ -66,7 +75,7 @@ async fn judge(briefs: &Briefs<'_>, finding: &Finding) -> (Option<bool>, Option<
         session.memory.keep(vec![(key, Kept { answer: confirmed, reads: run.tool_calls })]).await;
     }
     session.tell(Progress::Finished(&report));
-    (confirmed, Some(report))
+    Judged { confirmed, agent: Some(report), worth_retrying: run.failure.is_some_and(|failure| failure.may_pass()) }
 }
 
 /// The team's dismissals in the finding's category, those in its file first.

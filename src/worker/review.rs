@@ -59,7 +59,8 @@ impl Worker {
 
         let will_retry = report.worth_retrying && claim.attempt < self.attempts_for(&report);
         self.record(claim, which, &report, if will_retry { &[] } else { &asked }).await?;
-        Ok(if will_retry { Outcome::Failed { cause: report.gaps.join(" "), lasting: false } } else { Outcome::Done })
+        let cause = if report.complete { "the second opinion was unavailable".into() } else { report.gaps.join(" ") };
+        Ok(if will_retry { Outcome::Failed { cause, lasting: false } } else { Outcome::Done })
     }
 
     /// An outage costs nothing to try again. A sub-agent that is too slow costs its whole time-out, and its tokens.

@@ -69,3 +69,16 @@ async fn it_sees_what_the_team_has_dismissed() {
     assert!(world.command(number, MAINTAINER, &format!("/review restore {id}")).await);
     assert_eq!(world.summary(number).await, summary);
 }
+
+#[tokio::test]
+async fn a_verdict_lost_to_an_outage_is_fetched_later() {
+    let world = World::new(&[]).await;
+    world.model.rescript(|asked| {
+        if asked.role() == "second-opinion" { Some(Say::Error(503, "Down")) } else { finds_the_injection(asked) }
+    });
+    let number = world.open_faulty().await;
+    world.summary_with(number, "unverified").await;
+    world.model.rescript(|_| None);
+    let summary = world.summary(number).await;
+    assert!(summary.contains("SQL injection") && !summary.contains("unverified"), "{summary}");
+}

@@ -145,12 +145,7 @@ impl<'t> Flow<'t> {
                 Origin::Request.into()
             }
             Role::Name => self.variable(node.text(), node),
-            Role::Member
-                if node.children().last().is_some_and(|last| is_constant_name(last.text()))
-                    && !node.text().ends_with(']') =>
-            {
-                Value::default()
-            }
+            Role::Member if is_constant_member(node) => Value::default(),
             Role::Member => self.all(node.receiver()),
             Role::Call => self.call(node),
             Role::Binary if listed("|| && ?? or and / <<", node.operator()) => self.all(node.children()),
@@ -273,6 +268,12 @@ impl<'t> Flow<'t> {
 fn is_source(node: Node<'_>) -> bool {
     static SOURCES: [OnceLock<Names>; Language::ALL.len()] = [const { OnceLock::new() }; _];
     SOURCES[node.language() as usize].get_or_init(|| Names::of(node.language().sources())).name(node.path())
+}
+
+/// In Go, capitals mark an initialism such as `URL`, not a constant.
+pub fn is_constant_member(member: Node<'_>) -> bool {
+    let is_named = member.language() != Language::Go && !member.text().ends_with(']');
+    is_named && member.last_child().is_some_and(|last| is_constant_name(last.text()))
 }
 
 pub fn is_constant_name(name: &str) -> bool {

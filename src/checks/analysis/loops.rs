@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use super::{
     Verdict,
-    flow::is_constant_name,
+    flow::{is_constant_member, is_constant_name},
     variables::{Variables, Write},
 };
 use crate::{
@@ -129,7 +129,7 @@ pub fn is_fixed<'t>(items: Node<'t>, variables: &Variables<'t>, depth: usize) ->
             is_constant_name(items.text())
                 || matches!(bindings[..], [only] if only.write == Write::Set && only.value.is_some_and(fixed))
         }
-        Role::Member => items.children().last().is_some_and(|last| is_constant_name(last.text())),
+        Role::Member => is_constant_member(items),
         // A range with a step goes by batches.
         Role::Call if items.last_name() == "range" => {
             items.arguments().len() == 3 || items.arguments().into_iter().all(fixed)
