@@ -156,7 +156,7 @@ impl<'t> Flow<'t> {
             Role::Choice => {
                 self.all(node.children().filter(|part| part.field() != "condition" || node.children().count() == 2))
             }
-            Role::Pair => self.all(node.children().last()),
+            Role::Pair => self.all(node.last_child()),
             Role::Loop => self.all(node.child(&["body"])),
             Role::Function | Role::Branch => Origin::Treated.into(),
             _ if node.kind() == "cast_expression"
@@ -192,8 +192,7 @@ impl<'t> Flow<'t> {
     fn call(&self, call: Node<'t>) -> Value {
         let (name, receiver) = (call.last_name(), call.receiver());
         // `os.path` in `os.path.join` is a module, not a value.
-        let root = receiver
-            .map(|receiver| std::iter::successors(Some(receiver), |part| part.receiver()).last().unwrap_or(receiver));
+        let root = receiver.map(Node::chain_start);
         let is_module = root.is_some_and(|root| {
             root.is(Role::Name) && !is_source(root) && self.variables.reaching(root.text(), root).is_empty()
         });
@@ -257,7 +256,7 @@ impl<'t> Flow<'t> {
 
     /// A local variable that happens to be called `params` or `request`.
     fn is_shadowed(&self, node: Node<'t>) -> bool {
-        let root = std::iter::successors(Some(node), |part| part.receiver()).last().unwrap_or(node);
+        let root = node.chain_start();
         let is_bare_name = root.is(Role::Name) && !node.path().contains('.');
         is_bare_name
             && (root.text() == "$request"

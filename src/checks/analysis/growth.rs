@@ -25,10 +25,9 @@ fn declared_type<'t>(binding: &Binding<'t>) -> &'t str {
 /// A linear search of a list, for each item of a loop. It is certain if the loop also fills that list.
 pub fn membership<'t>(search: Node<'t>, variables: &Variables<'t>) -> Option<Verdict<'t>> {
     let list = match search.role() {
-        Role::Binary => search
-            .children()
-            .last()
-            .filter(|_| search.language() == Language::Python && search.operator().ends_with("in")),
+        Role::Binary => {
+            search.last_child().filter(|_| search.language() == Language::Python && search.operator().ends_with("in"))
+        }
         _ if search.path() == "slices.contains" => search.arguments().first().copied(),
         _ => search.receiver().or_else(|| search.arguments().get(1).copied()),
     };
@@ -66,7 +65,7 @@ pub fn accumulation<'t>(assignment: Node<'t>, variables: &Variables<'t>) -> Opti
             listed("concat array_merge", value.last_name())
                 && value.receiver().into_iter().chain(value.arguments()).any(is_target)
         }
-        _ => adds && strings::is_join(value) && value.children().last().is_some_and(|last| last.kind() == "list"),
+        _ => adds && strings::is_join(value) && value.last_child().is_some_and(|last| last.kind() == "list"),
     };
     if !adds && !copies_a_list {
         return None;

@@ -54,7 +54,7 @@ fn collect<'t>(node: Node<'t>, variables: &Variables<'t>, into: &mut Vec<Piece<'
         Role::Binary if is_join(node) => node.children().for_each(|side| add(side, into)),
         Role::Binary if node.operator() == "%" => {
             let (template, values) =
-                (node.children().next().and_then(|left| literal(left, variables)), node.children().last());
+                (node.children().next().and_then(|left| literal(left, variables)), node.last_child());
             let (Some(template), Some(values)) = (template, values.map(Node::bare)) else { return false };
             format(
                 template,
@@ -121,7 +121,7 @@ fn format<'t>(template: Node<'t>, values: &[Node<'t>], variables: &Variables<'t>
                     values
                         .iter()
                         .find(is_named)
-                        .and_then(|pair| pair.children().last())
+                        .and_then(|pair| pair.last_child())
                         .map_or(Piece::Captured(name, template), Piece::Value),
                 ),
             };

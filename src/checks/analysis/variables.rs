@@ -71,9 +71,7 @@ impl<'t> Variables<'t> {
                 }
             }
             Role::Function => self.parameters(node),
-            Role::Binary if node.operator() == "<<" => {
-                self.extend(node.children().next(), node, node.children().last())
-            }
+            Role::Binary if node.operator() == "<<" => self.extend(node.children().next(), node, node.last_child()),
             // Go fills a variable through a pointer to it.
             Role::Call if listed(FILLERS, node.last_name()) => {
                 let pointer = node.arguments().pop().filter(|last| last.text().starts_with('&'));

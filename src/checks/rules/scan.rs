@@ -134,7 +134,7 @@ fn judge<'t>(
         let all = match node.role() {
             Role::Call if node.arguments().is_empty() => Vec::from_iter(node.receiver()),
             Role::Call => node.arguments(),
-            Role::Assignment | Role::Pair => Vec::from_iter(node.children().last()),
+            Role::Assignment | Role::Pair => Vec::from_iter(node.last_child()),
             _ => vec![node],
         };
         rule.metadata.argument.map_or(all.clone(), |at| Vec::from_iter(all.get(at).copied()))

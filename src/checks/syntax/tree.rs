@@ -241,7 +241,7 @@ impl<'t> Node<'t> {
 
     /// Of a binary expression or an assignment.
     pub fn operator(self) -> &'t str {
-        let sides = self.children().next().zip(self.children().last());
+        let sides = self.children().next().zip(self.last_child());
         sides.map_or("", |(left, right)| {
             self.between(left.bytes().end, right.bytes().start).trim_matches([' ', '\t', '\r', '\n', '\\'])
         })
@@ -276,6 +276,11 @@ impl<'t> Node<'t> {
             }
             _ => None,
         }
+    }
+
+    /// Where a chain of calls and members starts.
+    pub fn chain_start(self) -> Self {
+        std::iter::successors(Some(self), |part| part.receiver()).last().unwrap_or(self)
     }
 
     pub fn arguments(self) -> Vec<Self> {
