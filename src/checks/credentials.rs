@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
+use super::suppression;
 use crate::domain::{
     diff::{Diff, FileDiff, Line, LineKind},
     finding::{Category, Finding, Severity},
@@ -50,16 +51,27 @@ pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) ->
         for hunk in &mut file.hunks {
             hunk.heading = masker.mask_file(&file.path, &hunk.heading);
         }
-        let mut key_row = None;
+        let (mut key_row, mut previous) = (None, None::<&Line>);
         for (line, secrets) in file.hunks.iter_mut().flat_map(|hunk| &mut hunk.lines).zip(scan) {
             let is_new = |secret: &Secret| !existing.contains(&line.text[secret.range.clone()]);
             let secret = secrets.iter().find(|s| line.kind == LineKind::Added && counts(s, *scrutiny) && is_new(s));
+            let value = secret.map(|secret| text::digest([&line.text[secret.range.clone()]]));
             if let Some(masked) = masker.mask_line(&line.text, &secrets) {
                 line.text = masked;
             }
             let continues_a_key = secret
                 .is_some_and(|s| s.kind == Kind::PrivateKey && key_row.replace(line.number) == Some(line.number - 1));
-            findings.extend(secret.filter(|_| !continues_a_key).map(|secret| finding(&file.path, line, secret)));
+            let above = previous.filter(|above| above.number + 1 == line.number).map(|above| above.text.as_str());
+            if let Some((secret, value)) = secret.zip(value)
+                && !continues_a_key
+                && !suppression::silences(RULE, Some(&line.text), above)
+            {
+                // The evidence is masked, so without this a dismissal would hide the next secret put on that line.
+                findings.push(Finding { id: value, ..finding(&file.path, line, secret) });
+            }
+            if line.kind != LineKind::Removed {
+                previous = Some(line);
+            }
         }
     }
     (findings, masker)

@@ -61,7 +61,7 @@ impl fmt::Display for Category {
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Finding {
-    /// Set by [`assign_ids`].
+    /// Set by [`assign_ids`]. Until then it is empty, or a digest of code that `evidence` does not show.
     pub id: String,
     pub path: String,
     pub line: u32,
@@ -93,7 +93,7 @@ pub fn assign_ids(findings: &mut [Finding]) {
     findings.sort_by(|a, b| (&a.path, a.line, &a.skill, &a.rule).cmp(&(&b.path, b.line, &b.skill, &b.rule)));
     let mut seen = std::collections::HashMap::<_, u32>::new();
     for finding in findings {
-        let code: String = finding.evidence.split_whitespace().collect();
+        let code: String = finding.evidence.split_whitespace().chain([finding.id.as_str()]).collect();
         let identity = super::text::digest([&finding.path, &finding.category.to_string(), &code]);
         let ordinal = seen.entry(identity.clone()).and_modify(|n| *n += 1).or_default();
         finding.id = super::text::digest([identity, ordinal.to_string()])[..10].to_owned();

@@ -7,7 +7,7 @@ use crate::{
     checks::{self, Checked, Rulebook, credentials, scripts, suppression},
     config::ReviewSettings,
     domain::{
-        diff::{FileDiff, LineKind, Status},
+        diff::{FileDiff, Status},
         finding::Finding,
         report::Report,
         secrets::Masker,
@@ -51,8 +51,7 @@ pub async fn run_rules(
         let (leaks, masker) = credentials::find_and_mask(&mut diff, &masker, &scrutiny);
         checked.findings.iter_mut().for_each(|finding| make_safe(finding, &masker));
         checked.remarks.iter_mut().for_each(|remark| remark.text = text::clip(&masker.mask(&remark.text), 200));
-        let by_path: HashMap<_, _> = diff.files.iter().map(|file| (&file.path, file)).collect();
-        checked.findings.extend(leaks.into_iter().filter(|leak| !is_silenced(leak, by_path[&leak.path])));
+        checked.findings.extend(leaks);
         (diff, Computed { checked, masker, sources })
     };
     let (diff, computed) = tokio::task::spawn_blocking(check).await.expect("checks do not panic");
@@ -78,19 +77,6 @@ pub async fn sources(change: &Change, left_out: &[Option<LeftOut>]) -> Sources {
     paths.sort_by_key(|path| !checks::has_syntax(path));
     let entries = files.entries(&paths, MAX_SOURCE_CALLS).await;
     files.texts(&entries, MAX_SOURCE_CALLS).await.into_iter().filter_map(|(path, text)| Some((path, text?))).collect()
-}
-
-fn is_silenced(leak: &Finding, file: &FileDiff) -> bool {
-    let hunk = &file.hunks[file
-        .hunks
-        .partition_point(|hunk| hunk.lines.last().is_some_and(|last| last.number < leak.line))
-        .min(file.hunks.len() - 1)];
-    let line = |number: u32| {
-        let from = hunk.lines.partition_point(|line| line.number < number);
-        let numbered = hunk.lines[from..].iter().take_while(|line| line.number == number);
-        numbered.filter(|line| line.kind != LineKind::Removed).map(|line| line.text.as_str()).last()
-    };
-    suppression::silences(credentials::RULE, line(leak.line), line(leak.line - 1))
 }
 
 fn make_safe(finding: &mut Finding, masker: &Masker) {

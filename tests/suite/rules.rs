@@ -220,3 +220,23 @@ async fn what_is_staged_is_reviewed_as_sarif_even_before_the_first_commit() {
     assert_eq!(output.status, 1);
     insta::assert_snapshot!(output.stdout);
 }
+
+#[tokio::test]
+async fn another_credential_on_the_same_line_is_another_finding() {
+    let id =
+        async |text: String| report(&[], &[("a.py", &text)]).await["findings"][0]["id"].as_str().unwrap().to_owned();
+    let line = |ending: &str| format!("connect('{}{ending}')\n", github_token());
+    assert_ne!(id(line("a")).await, id(line("b")).await);
+    assert_eq!(id(line("a")).await, id(format!("import os\n{}", line("a"))).await);
+}
+
+#[tokio::test]
+async fn a_credential_is_reported_in_a_series_that_then_deletes_its_file() {
+    let repo = Repo::new(&[]);
+    repo.commit("change", &[("a.py", &format!("connect('{}')\n", github_token()))]);
+    repo.git(&["rm", "--quiet", "a.py"]);
+    repo.commit("change", &[]);
+    let series = repo.bytes(&["format-patch", "--stdout", "--irreversible-delete", "main"]);
+    let output = run_with_input(repo.path(), &["review", "--diff", "-", "--fail-on", "high"], &vec![], &series).await;
+    assert_eq!(output.status, 1, "{}", output.stderr);
+}
