@@ -2,7 +2,7 @@
 
 # The tests mostly wait on servers, so more of them run at once than there are cores.
 test:
-	tests/scripts/tools.sh postgres gitea promtool webhook-examples python
+	tests/scripts/tools.sh postgres gitea promtool webhook-examples github-openapi python
 	cargo test --locked -- --test-threads 6
 
 lint:

@@ -11,7 +11,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 use crate::{
     config::LogSettings,
     domain::secrets::Masker,
-    review::{Progress, SECOND_OPINION},
+    review::{ANSWERER, Progress, SECOND_OPINION},
 };
 
 const SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 60.0, 180.0, 600.0];
@@ -54,6 +54,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     describe_counter!("tercet_deliveries_total", "Webhook deliveries, by forge and outcome.");
     describe_counter!("tercet_commands_total", "Commands in comments, by outcome.");
     describe_counter!("tercet_reviews_total", "Reviews that ran, by outcome.");
+    describe_counter!("tercet_findings_total", "Findings of merged pull requests, by skill, rule and outcome.");
     describe_counter!("tercet_agents_total", "Sub-agent runs, by skill and status.");
     describe_counter!("tercet_tokens_total", "Model tokens, by model and kind. Input includes cached.");
     describe_counter!("tercet_forge_calls_total", "Calls to forges, by forge, access and outcome.");
@@ -77,7 +78,7 @@ pub async fn timed<T>(stage: &'static str, work: impl Future<Output = T>) -> T {
 /// Counts each sub-agent as it ends, so that the tokens of a review that is later cancelled still show.
 pub fn count_agent(progress: Progress<'_>) {
     let Progress::Finished(agent) = progress else { return };
-    let is_ours = agent.skill == SECOND_OPINION || crate::skills::is_bundled(&agent.skill);
+    let is_ours = [SECOND_OPINION, ANSWERER].contains(&agent.skill.as_str()) || crate::skills::is_bundled(&agent.skill);
     let skill = if is_ours { agent.skill.clone() } else { "custom".into() };
     counter!("tercet_agents_total", "skill" => skill, "status" => agent.status.name()).increment(1);
     let usage = agent.usage;

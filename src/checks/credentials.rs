@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::suppression;
+use super::{Checked, suppression};
 use crate::domain::{
     diff::{Diff, FileDiff, Line, LineKind},
     finding::{Category, Finding, Severity},
@@ -27,7 +27,7 @@ pub enum Scrutiny {
 }
 
 /// Masks `diff` in place. The masker that comes back also knows the values found, for wherever else they turn up.
-pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) -> (Vec<Finding>, Masker) {
+pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) -> (Checked, Masker) {
     let scans: Vec<_> = diff.files.iter().map(scan).collect();
     let (mut values, mut first_seen) = (HashSet::new(), HashMap::new());
     // A credential on a removed line was in the repository already: moving it is not this change's fault.
@@ -46,7 +46,7 @@ pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) ->
     }
     let masker = masker.knowing(values.into_iter().take(MAX_KNOWN_VALUES));
 
-    let mut findings = Vec::new();
+    let mut checked = Checked::default();
     for ((file, scan), scrutiny) in diff.files.iter_mut().zip(scans).zip(scrutiny) {
         for hunk in &mut file.hunks {
             hunk.heading = masker.mask_file(&file.path, &hunk.heading);
@@ -64,17 +64,23 @@ pub fn find_and_mask(diff: &mut Diff, masker: &Masker, scrutiny: &[Scrutiny]) ->
             let above = previous.filter(|above| above.number + 1 == line.number).map(|above| above.text.as_str());
             if let Some((secret, value)) = secret.zip(value)
                 && !continues_a_key
-                && !suppression::silences(RULE, Some(&line.text), above)
             {
                 // The evidence is masked, so without this a dismissal would hide the next secret put on that line.
-                findings.push(Finding { id: value, ..finding(&file.path, line, secret) });
+                let found = Finding { id: value, ..finding(&file.path, line, secret) };
+                match suppression::silencing_line(RULE, line.number, Some(&line.text), above) {
+                    None => checked.findings.push(found),
+                    Some(at) if at == line.number || previous.is_some_and(|above| above.kind == LineKind::Added) => {
+                        checked.silenced.push(found);
+                    }
+                    Some(_) => {}
+                }
             }
             if line.kind != LineKind::Removed {
                 previous = Some(line);
             }
         }
     }
-    (findings, masker)
+    (checked, masker)
 }
 
 /// The secrets on each line. The old and new sides are read apart, so that a key's lines follow one another.
@@ -121,5 +127,6 @@ fn finding(path: &str, line: &Line, secret: &Secret) -> Finding {
         suggestion: None,
         evidence: text::clip(line.text.trim(), 400),
         verified: None,
+        replacement: None,
     }
 }

@@ -13,6 +13,7 @@ pub mod suppression;
 mod syntax;
 
 pub use rulebook::{Checked, Remark, Rulebook};
+pub use syntax::parses_as_well;
 
 /// Whether rules would parse this file, and so want all of it.
 pub fn has_syntax(path: &str) -> bool {

@@ -41,7 +41,7 @@ pub fn check_file(rules: &[(&Skill, &Rule)], file: &FileDiff, source: Option<&st
     let of_patch = rules::scan_patch(&applying, file);
     let whole = source.and_then(|source| Sides::whole(file, source));
     let is_excerpt = whole.is_none() && file.status != Status::Added;
-    checked.excerpted = usize::from(is_excerpt && super::has_syntax(path));
+    checked.excerpted.extend((is_excerpt && super::has_syntax(path)).then(|| file.path.clone()));
     for sides in whole.map_or_else(|| file.hunks.iter().map(Sides::excerpt).collect(), |whole| vec![whole]) {
         let reason = match check_stretch(rules, &applying, (file, &of_patch), &sides, is_excerpt, &mut checked) {
             Ok(()) => continue,
@@ -88,10 +88,18 @@ fn check_stretch(
     let stripped: Vec<_> =
         of_patch.iter().filter(is_first).map(|hit| Hit { about: hit.about - offset, ..hit.clone() }).collect();
     hits.extend(stripped);
-    let is_silenced = |hit: &Hit| {
-        [hit.lines.0, hit.about + offset].iter().any(|at| suppression::silences(&hit.rule, line(*at), line(at - 1)))
+    let directives = |hit: &Hit| {
+        let at = |at: u32| suppression::silencing_line(&hit.rule, at, line(at), line(at - 1));
+        [hit.lines.0, hit.about + offset].into_iter().filter_map(at).collect::<Vec<_>>()
     };
-    hits.retain(|hit| !is_silenced(hit));
+    let mut silenced = HashSet::new();
+    for hit in hits.extract_if(.., |hit| !directives(hit).is_empty()).collect::<Vec<_>>() {
+        let is_new = silenced.len() < MOST_FINDINGS_PER_FILE && directives(&hit).iter().all(|at| file.adds(*at));
+        if hit.certain && is_new && silenced.insert((hit.rule.clone(), hit.about)) {
+            let (skill, rule) = rules[hit.form];
+            checked.silenced.push(finding(skill, rule, &file.path, &hit, line(hit.lines.0).unwrap_or_default()));
+        }
+    }
     hits.sort_by_key(|hit| (!hit.certain, hit.lines));
 
     let (mut said, mut said_lines) = (HashSet::new(), HashSet::new());
@@ -149,5 +157,6 @@ fn finding(skill: &Skill, rule: &Rule, path: &str, hit: &Hit, line: &str) -> Fin
         suggestion: None,
         evidence: line.trim().to_owned(),
         verified: None,
+        replacement: None,
     }
 }

@@ -10,8 +10,10 @@ use std::{
 };
 
 use super::{
+    credentials,
     one_file::check_file,
     rules::{self, Rule, RuleFile},
+    scripts,
 };
 use crate::{
     domain::{
@@ -24,7 +26,10 @@ use crate::{
 /// A second thread pays for itself from about here.
 const WORTH_SHARING_BYTES: usize = 16_000;
 
-pub struct Rulebook(Vec<(Arc<Skill>, String, Arc<RuleFile>)>);
+pub struct Rulebook {
+    skills: Vec<Arc<Skill>>,
+    files: Vec<(Arc<Skill>, String, Arc<RuleFile>)>,
+}
 
 /// Something for one category's sub-agents to know about a line.
 pub struct Remark {
@@ -38,13 +43,17 @@ pub struct Remark {
 pub struct Checked {
     /// Their text is not yet masked.
     pub findings: Vec<Finding>,
+    /// What a `tercet:ignore` comment that the change adds keeps out of `findings`.
+    pub silenced: Vec<Finding>,
     /// Uncertain hits, and measures of functions.
     pub remarks: Vec<Remark>,
     /// Files that rules could not read, with the reason.
     pub unread: Vec<(String, &'static str)>,
     /// Files of which rules saw only the hunks.
-    pub excerpted: usize,
+    pub excerpted: Vec<String>,
     pub problems: BTreeSet<String>,
+    /// The ids of the rules and scripts that were run.
+    pub rule_ids: BTreeSet<String>,
 }
 
 impl Rulebook {
@@ -52,7 +61,7 @@ impl Rulebook {
         let files = |skill: &Arc<Skill>| {
             skill.rules.iter().map(|(name, text)| (skill.clone(), name.clone(), rules::read(text))).collect::<Vec<_>>()
         };
-        Self(skills.iter().flat_map(files).collect())
+        Self { skills: skills.to_vec(), files: skills.iter().flat_map(files).collect() }
     }
 
     /// `files` come with their text after the change, where that could be had.
@@ -81,23 +90,32 @@ impl Rulebook {
         });
         parts.sort_by_key(|(path, _)| *path);
 
-        let mut all = Checked::default();
-        for (skill, name, file) in &self.0 {
+        let mut all = Checked { rule_ids: self.ids(), ..Checked::default() };
+        for (skill, name, file) in &self.files {
             all.problems.extend(file.problems.iter().map(|problem| format!("`{}/{name}`: {problem}", skill.name)));
         }
         for (_, part) in parts {
             all.findings.extend(part.findings);
             all.remarks.extend(part.remarks);
             all.unread.extend(part.unread);
-            all.excerpted += part.excerpted;
+            all.excerpted.extend(part.excerpted);
+            all.silenced.extend(part.silenced);
             all.problems.extend(part.problems);
         }
         drop_moved(&mut all.findings, files);
+        drop_moved(&mut all.silenced, files);
         all
     }
 
+    /// In lower case.
+    pub fn ids(&self) -> BTreeSet<String> {
+        let scripts = self.skills.iter().flat_map(|skill| &skill.scripts).map(|script| scripts::rule_id(script));
+        let rules = self.rules().into_iter().map(|(_, rule)| rule.id.as_str());
+        rules.chain(scripts).chain([credentials::RULE]).map(str::to_lowercase).collect()
+    }
+
     fn rules(&self) -> Vec<(&Skill, &Rule)> {
-        self.0.iter().flat_map(|(skill, _, file)| file.rules.iter().map(move |rule| (&**skill, rule))).collect()
+        self.files.iter().flat_map(|(skill, _, file)| file.rules.iter().map(move |rule| (&**skill, rule))).collect()
     }
 }
 

@@ -15,12 +15,11 @@ fn directive(line: &str) -> Option<(&str, &str)> {
     COMMENT_MARKS.iter().any(|mark| before.ends_with(mark)).then_some((before, rules))
 }
 
-pub fn silences(rule: &str, line: Option<&str>, above: Option<&str>) -> bool {
+/// The number of the line whose directive silences `rule` on line `number`, if one does.
+pub fn silencing_line(rule: &str, number: u32, line: Option<&str>, above: Option<&str>) -> Option<u32> {
+    let names_it = |(_, rules): &(&str, &str)| rules.split(',').any(|named| named.eq_ignore_ascii_case(rule));
     let alone = above.and_then(directive).filter(|(before, _)| !before.contains(char::is_alphanumeric));
-    line.and_then(directive)
-        .into_iter()
-        .chain(alone)
-        .any(|(_, rules)| rules.split(',').any(|named| named.eq_ignore_ascii_case(rule)))
+    alone.filter(names_it).map(|_| number - 1).or(line.and_then(directive).filter(names_it).map(|_| number))
 }
 
 /// How many more the file has than before.

@@ -2,6 +2,7 @@
 
 mod eval;
 mod install;
+mod policy;
 mod progress;
 mod pull_url;
 mod review;
@@ -42,6 +43,9 @@ enum Command {
     /// List, check or start skills
     #[command(subcommand)]
     Skills(skills::Command),
+    /// Check a policy file, or print its schema
+    #[command(subcommand)]
+    Policy(policy::Command),
     /// Score models and skills on labelled cases
     Eval(eval::Arguments),
     #[command(name = scripts::SUBCOMMAND, hide = true)]
@@ -86,6 +90,7 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
             Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Skills(command) => skills::run(command, &settings).await,
+            Command::Policy(command) => policy::run(command, &settings).await,
             Command::Sandbox { .. } => unreachable!("handled before any setting is read"),
             Command::Eval(arguments) => eval::run(arguments, &settings, &sources).await,
         }

@@ -12,16 +12,29 @@ use crate::{
 pub fn resolve(address: &str, forges: &[ForgeSettings]) -> anyhow::Result<(ForgeSettings, PullRef)> {
     const FORM: &str = "a pull request's address looks like https://HOST/OWNER/REPO/pull/NUMBER";
     let url = Url::parse(address.trim()).ok().context(format!("{FORM}; for a saved diff use --diff"))?;
-    let parts: Vec<_> = url.path().split('/').collect();
-    let is_number = |at: &usize| parts[*at].parse::<u64>().is_ok() && matches!(parts[at - 1], "pull" | "pulls");
-    let at = (4..parts.len()).find(is_number).context(FORM)?;
-    let site = format!("{}{}", url.origin().ascii_serialization(), parts[..at - 3].join("/")).replace("://www.", "://");
+    let whole = format!("{}{}", url.origin().ascii_serialization(), url.path()).replace("://www.", "://");
+    let parts: Vec<_> = whole.split('/').collect();
+    let is_number =
+        |at: &usize| parts[*at].parse::<u64>().is_ok() && matches!(parts[at - 1], "pull" | "pulls" | "merge_requests");
+    let at = (6..parts.len()).find(is_number).context(FORM)?;
+    let before = parts[..at - 1].join("/");
 
-    let public = ForgeSettings::public_github();
-    let Some(forge) = forges.iter().chain([&public]).find(|forge| site_of(forge).eq_ignore_ascii_case(&site)) else {
-        bail!("no forge is set up for {site}; set TERCET_GITEA_URL or TERCET_GITHUB_URL, and its token");
+    // GitLab's groups nest, so only the site's own address says where the name starts.
+    let name_on = |forge: &ForgeSettings| {
+        let site = format!("{}/", site_of(forge));
+        let rest =
+            before.get(..site.len()).filter(|start| start.eq_ignore_ascii_case(&site)).map(|_| &before[site.len()..]);
+        let is_its_form = (forge.kind == ForgeKind::GitLab) == (parts[at - 1] == "merge_requests");
+        rest.filter(|_| is_its_form).map(|name| name.trim_end_matches("/-"))
     };
-    let repo = Repo::new(forge.kind, &parts[at - 3..at - 1].join("/")).map_err(anyhow::Error::msg)?;
+    let public = ForgeSettings::public_github();
+    let Some((forge, name)) = forges.iter().chain([&public]).find_map(|forge| Some((forge, name_on(forge)?))) else {
+        let site = parts[..3].join("/");
+        bail!(
+            "no forge is set up for {site}; set TERCET_GITHUB_URL, TERCET_GITEA_URL or TERCET_GITLAB_URL, and its token"
+        );
+    };
+    let repo = Repo::new(forge.kind, name).map_err(anyhow::Error::msg)?;
     Ok((forge.clone(), PullRef { repo, number: parts[at].parse()? }))
 }
 
@@ -31,7 +44,7 @@ fn site_of(forge: &ForgeSettings) -> String {
             forge.url.replace("://api.", "://")
         }
         ForgeKind::GitHub => forge.url.trim_end_matches("/api/v3").to_owned(),
-        ForgeKind::Gitea => forge.url.clone(),
+        ForgeKind::Gitea | ForgeKind::GitLab => forge.url.clone(),
     };
     site.replace("://www.", "://")
 }
@@ -43,11 +56,15 @@ mod tests {
     #[test]
     fn an_address_is_matched_to_the_forge_that_serves_it() {
         let forge = |kind, url: &str| ForgeSettings { kind, url: url.into(), ..ForgeSettings::public_github() };
-        let forges =
-            [forge(ForgeKind::GitHub, "https://ghe.test/api/v3"), forge(ForgeKind::Gitea, "http://git.test:3000/code")];
+        let forges = [
+            forge(ForgeKind::GitHub, "https://ghe.test/api/v3"),
+            forge(ForgeKind::Gitea, "http://git.test:3000/code"),
+            forge(ForgeKind::GitLab, "https://lab.test"),
+        ];
         for (address, api, pull) in [
             ("https://ghe.test/Acme/shop/pull/7/files#diff-1", "https://ghe.test/api/v3", "github:acme/shop#7"),
             ("http://git.test:3000/code/acme/pulls/pulls/8", "http://git.test:3000/code", "gitea:acme/pulls#8"),
+            ("https://lab.test/a/b/c/-/merge_requests/3/diffs", "https://lab.test", "gitlab:a/b/c#3"),
             ("https://www.github.com/acme/shop/pull/9", GITHUB_API, "github:acme/shop#9"),
         ] {
             let (forge, found) = resolve(address, &forges).unwrap();

@@ -16,12 +16,13 @@ use crate::{
     domain::{
         diff::{Diff, MAX_DIFF_BYTES},
         finding::Severity,
+        policy::{POLICY_PATH, Policy},
         pull::PullRef,
         report::Report,
     },
-    forge::{self, Forge, Pull},
+    forge::{self, Connection, Forge, Pull},
     publish::{
-        Publisher, sarif,
+        Circumstances, Publisher, sarif,
         summary::{self, Links},
         terminal,
     },
@@ -43,7 +44,7 @@ pub struct Arguments {
     /// A pull request's address
     #[arg(conflicts_with_all = LOCAL, conflicts_with = "diff")]
     url: Option<String>,
-    /// Post the summary on that pull request
+    /// Post the review on that pull request
     #[arg(long, requires = "url")]
     post: bool,
     /// A saved diff, or - for standard input
@@ -70,9 +71,12 @@ pub struct Arguments {
     /// Run this skill too, even if it runs only when named
     #[arg(long, value_name = "NAME")]
     skill: Vec<String>,
+    /// Try this policy, in place of the one that is merged [default: .tercet/config.toml in the working tree]
+    #[arg(long, value_name = "FILE", conflicts_with = "post")]
+    policy: Option<Option<PathBuf>>,
     #[arg(long, value_enum, default_value = "text")]
     format: Format,
-    /// Exit with 1 if a finding is this severe: critical, high, medium or low
+    /// Exit with 1 if a finding is this severe: critical, high, medium or low [default: the policy's fail_on]
     #[arg(long, value_name = "SEVERITY")]
     fail_on: Option<Severity>,
     /// Review only these paths
@@ -117,11 +121,21 @@ pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<Ex
     let named: Vec<_> = arguments.skill.iter().map(|name| name.to_lowercase()).collect();
     check_named(&named, &reviewer, &change).await?;
 
-    let (budget, progress) =
-        (Budget::new(settings.review.review_tokens, None), |progress: crate::review::Progress<'_>| {
-            line.update(progress)
-        });
-    let report = reviewer.review(change, &Options { named, progress: Some(&progress), ..Options::new(&budget) }).await;
+    let policy = arguments.policy(&settings.review.policy, (remote.as_ref(), &git, &change)).await?;
+    if arguments.post && policy.shadow {
+        bail!("the repository's policy says `shadow = true`, so nothing may be posted; leave out --post");
+    }
+    let earlier = match remote.as_ref().filter(|_| arguments.post) {
+        Some(remote) => remote.publisher().recall(&remote.pull, None).await?.findings,
+        None => Vec::new(),
+    };
+
+    let (budget, author) =
+        (Budget::new(settings.review.review_tokens, None), remote.as_ref().and_then(|it| it.pull.user.clone()));
+    let progress = |progress: crate::review::Progress<'_>| line.update(progress);
+    let options =
+        Options { named, earlier, author, progress: Some(&progress), ..Options::new(&budget, policy.clone()) };
+    let mut report = reviewer.review(change, &options).await;
     drop(line);
 
     let links = remote.as_ref().and_then(|remote| Links::new(&*remote.forge, &remote.pull));
@@ -132,12 +146,32 @@ pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<Ex
         Format::Sarif => serde_json::to_string_pretty(&sarif::render(&report))?,
     })?;
     if let Some(remote) = remote.filter(|_| arguments.post) {
-        remote.post(&summary::render(&report, links.as_ref())).await.context("the review was not posted")?;
+        let posted = remote.publisher().publish(&remote.pull, &policy, &mut report, Circumstances::default()).await;
+        match posted.context("the review was not posted")?.summary {
+            Some(summary) if !summary.html_url.is_empty() => eprintln!("Posted {}", summary.html_url),
+            Some(_) => eprintln!("Posted on {}", remote.which),
+            None => eprintln!("Nothing was posted, as the policy wants no comment on a clean change"),
+        }
     }
-    Ok(exit_status(&report, arguments.fail_on).into())
+    Ok(exit_status(&report, arguments.fail_on.or(policy.fail_on)).into())
 }
 
 impl Arguments {
+    /// From where the skills come from, unless `--policy` names a file.
+    async fn policy(
+        &self,
+        operators: &Policy,
+        (remote, git, change): (Option<&Remote>, &Git, &Change),
+    ) -> anyhow::Result<Policy> {
+        let path = match (&self.policy, remote) {
+            (Some(Some(path)), _) => path.clone(),
+            (Some(None), _) => git.top().await?.join(POLICY_PATH),
+            (None, Some(remote)) => return Ok(forge::policy_of(&*remote.forge, &remote.which.repo, operators).await?),
+            (None, None) => return Ok(change.merged_policy(operators).await?),
+        };
+        Ok(operators.with(&std::fs::read(&path).with_context(|| format!("cannot read {}", path.display()))?))
+    }
+
     fn comparison(&self) -> Comparison {
         let two_commits = self.repo.is_some() && self.base.is_some();
         let head = self.head.clone().or(two_commits.then(|| "HEAD".into()));
@@ -148,19 +182,13 @@ impl Arguments {
 impl Remote {
     async fn open(url: &str, settings: &Settings, will_post: bool) -> anyhow::Result<Self> {
         let (settings, which) = pull_url::resolve(url, &settings.forges)?;
-        will_post.then(|| settings.require_token()).transpose()?;
-        let forge = forge::connect(&settings)?;
+        will_post.then(|| settings.require_credential()).transpose()?;
+        let forge = Connection::new(&settings)?.to(&which.repo);
         Ok(Self { pull: forge::settled_pull(&*forge, &which).await?, forge, which })
     }
 
-    async fn post(&self, body: &str) -> anyhow::Result<()> {
-        let publisher = Publisher { forge: &*self.forge, pull: &self.which, claim: None };
-        let (now, found) = tokio::try_join!(self.forge.pull(&self.which), publisher.summaries())?;
-        if !now.has_same_diff(&self.pull) {
-            bail!("the pull request changed during the review; run it again");
-        }
-        eprintln!("Posted {}", publisher.post(found, body, false).await?.html_url);
-        Ok(())
+    fn publisher(&self) -> Publisher<'_> {
+        Publisher { forge: &*self.forge, pull: &self.which, claim: None }
     }
 }
 

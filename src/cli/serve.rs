@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Settings,
-    forge::{self, Forges},
+    forge::{Connection, Forges},
     http::{self, Service},
     queue::{Runner, Wakeups},
     review::Reviewer,
@@ -40,7 +40,7 @@ enum Role {
 pub async fn run(Arguments { role }: Arguments, settings: Settings) -> anyhow::Result<()> {
     for forge in &settings.forges {
         (role != Role::Worker).then(|| forge.require_webhook_secret()).transpose()?;
-        (role != Role::Receiver).then(|| forge.require_token()).transpose()?;
+        (role != Role::Receiver).then(|| forge.require_credential()).transpose()?;
     }
     let service = &settings.service;
     let listeners = [listen("TERCET_LISTEN", service.listen)?, listen("TERCET_ADMIN_LISTEN", service.admin_listen)?];
@@ -95,7 +95,7 @@ async fn serve(
     let mut runner = None;
     if role != Role::Receiver {
         let forges: Result<Forges, _> =
-            settings.forges.iter().map(|f| forge::connect(f).map(|it| (f.kind, it))).collect();
+            settings.forges.iter().map(|f| Connection::new(f).map(|it| (f.kind, it))).collect();
         let (reviewer, service) = (Reviewer::new(&settings.review, &settings.masker).await?, &settings.service);
         for broken in &reviewer.skills.broken {
             tracing::warn!(skill = broken.name, problem = broken.problem, "a skill was not loaded");
@@ -163,9 +163,12 @@ fn greet(settings: &Settings, public: SocketAddr, admin: SocketAddr) {
     tracing::info!(%public, %admin, forges = forges.join(","), model, "listening");
     if forges.is_empty() {
         tracing::warn!(
-            "no forge is set up. Set TERCET_GITHUB_TOKEN and TERCET_GITHUB_WEBHOOK_SECRET (for Gitea, the TERCET_GITEA_ \
-             pair and TERCET_GITEA_URL), start again, and run: tercet install github:OWNER/REPO --url https://THIS_SERVER"
+            "no forge is set up. Set TERCET_GITHUB_TOKEN and TERCET_GITHUB_WEBHOOK_SECRET (or the same for \
+             GITEA or GITLAB, with its _URL), start again, and run: tercet install github:OWNER/REPO --url https://THIS_SERVER"
         );
+    }
+    if settings.service.repositories.is_an_app_with_no_list() {
+        tracing::warn!("a GitHub App serves no repository until TERCET_REPOSITORIES lists it, as in acme/*");
     }
     if settings.review.models.is_none() {
         tracing::info!("only rules will run. For a full review, set TERCET_MODEL to PROVIDER/NAME");

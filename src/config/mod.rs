@@ -6,13 +6,13 @@ mod sources;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
-pub use forge::{ForgeSettings, GITHUB_API, Pacing};
+pub use forge::{AppSettings, ForgeSettings, GITHUB_API, Pacing, Served};
 pub use model::{ModelSettings, ModelsSettings, Provider};
 use secrecy::{ExposeSecret, SecretString};
 use sources::Result;
 pub use sources::{SettingError, Sources};
 
-use crate::domain::{paths::Globs, pull::ForgeKind, secrets::Masker};
+use crate::domain::{paths::Globs, policy::Policy, pull::ForgeKind, secrets::Masker};
 
 const NEVER_SEND: &str = ".env,.env.local,.env.production,*.pem,*.key";
 
@@ -33,8 +33,7 @@ pub struct ServiceSettings {
     pub data_dir: Option<PathBuf>,
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
-    /// `None` serves every repository.
-    pub repositories: Option<Globs>,
+    pub repositories: Served,
     pub workers: usize,
     pub job_attempts: usize,
     pub drain: Duration,
@@ -60,6 +59,8 @@ pub struct ReviewSettings {
     pub tools: Option<Vec<String>>,
     pub never_send: Globs,
     pub review_tokens: u64,
+    /// For every repository, under its own.
+    pub policy: Policy,
 }
 
 #[derive(Debug, Clone)]
@@ -77,9 +78,10 @@ impl Settings {
             format @ ("json" | "text") => Ok(format == "json"),
             _ => Err(format!("`{value}` is neither json nor text")),
         })?;
+        let forges: Vec<_> = forges.collect::<Result<_>>()?;
         Ok(Self {
-            forges: forges.collect::<Result<_>>()?,
-            service: ServiceSettings::read(sources)?,
+            service: ServiceSettings::read(sources, &forges)?,
+            forges,
             review: ReviewSettings::read(sources)?,
             log: LogSettings { filter: sources.text("TERCET_LOG"), json },
             masker: Masker::default().knowing(sources.secrets()),
@@ -95,7 +97,7 @@ impl Settings {
 }
 
 impl ServiceSettings {
-    fn read(sources: &Sources) -> Result<Self> {
+    fn read(sources: &Sources, forges: &[ForgeSettings]) -> Result<Self> {
         let database_url = sources.secret("DATABASE_URL")?;
         let parsed_url = database_url.as_ref().and_then(|url| url::Url::parse(url.expose_secret()).ok());
         // A password that is the account's name, as in development, would mask that word in every log line.
@@ -110,7 +112,7 @@ impl ServiceSettings {
             data_dir: sources.text("TERCET_DATA_DIR").map(PathBuf::from).or_else(default_folder),
             listen: address("TERCET_LISTEN", ([0, 0, 0, 0], 8080))?,
             admin_listen: address("TERCET_ADMIN_LISTEN", ([127, 0, 0, 1], 9090))?,
-            repositories: sources.read("TERCET_REPOSITORIES", Globs::of_repositories)?,
+            repositories: Served::read(sources, forges)?,
             workers: sources.count("TERCET_WORKERS")?.unwrap_or(16),
             job_attempts: sources.count("TERCET_JOB_ATTEMPTS")?.unwrap_or(16),
             drain: sources.duration("TERCET_DRAIN_TIMEOUT", Duration::from_secs(20))?,
@@ -141,7 +143,18 @@ impl ReviewSettings {
             tools: sources.text("TERCET_TOOLS").map(names),
             never_send: Globs::parse(&never_send).map_err(|problem| SettingError::new("TERCET_NEVER_SEND", problem))?,
             review_tokens: tokens(sources, "TERCET_BUDGET_REVIEW", 2_000_000)?,
+            policy: default_policy(sources)?,
         })
+    }
+}
+
+fn default_policy(sources: &Sources) -> Result<Policy> {
+    const VARIABLE: &str = "TERCET_POLICY";
+    let Some(path) = sources.text(VARIABLE) else { return Ok(Policy::default()) };
+    let policy = Policy::default().with(sources::read(VARIABLE, path.as_ref())?.as_bytes());
+    match policy.mistakes.first() {
+        Some(mistake) => Err(SettingError::new(VARIABLE, format!("{path}, {mistake}"))),
+        None => Ok(policy),
     }
 }
 

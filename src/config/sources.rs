@@ -8,7 +8,7 @@ use std::{
     time::Duration,
 };
 
-use secrecy::SecretString;
+use secrecy::{ExposeSecret, SecretString};
 
 use crate::domain::text;
 
@@ -127,6 +127,16 @@ impl Sources {
 
     /// From `variable`, or from the file that `variable_FILE` names.
     pub fn secret(&self, variable: &str) -> Result<Option<SecretString>> {
+        match self.secret_lines(variable)? {
+            Some(value) if value.expose_secret().contains(char::is_control) => {
+                Err(SettingError::new(variable, "it holds a line break; give the secret alone, on one line"))
+            }
+            value => Ok(value),
+        }
+    }
+
+    /// The same, for a secret that may run over several lines.
+    pub fn secret_lines(&self, variable: &str) -> Result<Option<SecretString>> {
         let file_variable = format!("{variable}_FILE");
         let in_environment = |name: &str| self.environment.get(name).is_some_and(|value| !value.trim().is_empty());
         let value = match (self.text(variable), self.text(&file_variable)) {
@@ -139,9 +149,6 @@ impl Sources {
         };
         if value.is_empty() {
             return Err(SettingError::new(file_variable, "the file is empty; put the secret in it"));
-        }
-        if value.contains(char::is_control) {
-            return Err(SettingError::new(variable, "it holds a line break; give the secret alone, on one line"));
         }
         self.remember_secret(&value);
         Ok(Some(value.into()))
@@ -176,7 +183,7 @@ impl Sources {
     }
 }
 
-fn read(variable: &str, path: &Path) -> Result<String> {
+pub(super) fn read(variable: &str, path: &Path) -> Result<String> {
     let bytes = std::fs::read(path);
     let bytes =
         bytes.map_err(|error| SettingError::new(variable, format!("cannot read {}: {error}", path.display())))?;

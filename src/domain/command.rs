@@ -3,13 +3,31 @@
 use pulldown_cmark::{Event, Parser, Tag};
 use serde::{Deserialize, Serialize};
 
+use super::text;
+
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Command {
-    Review { skill: Option<String> },
-    Dismiss { id: String, reason: String },
-    Restore { id: String },
+    Review {
+        skill: Option<String>,
+    },
+    /// With no `id`, the finding is the one in whose thread the command stands.
+    Dismiss {
+        id: Option<String>,
+        reason: String,
+    },
+    Restore {
+        id: Option<String>,
+    },
+    Ask {
+        question: String,
+    },
+    Pause,
+    Resume,
+    Help,
 }
+
+const MAX_QUESTION_CHARS: usize = 4000;
 
 impl Command {
     /// The first command that starts a line of the writer's own words, outside any quote, list, code or HTML.
@@ -29,8 +47,7 @@ impl Command {
                 Event::SoftBreak | Event::HardBreak => at_line_start = true,
                 Event::Text(_) if opens_line && in_paragraph && depth == 1 => {
                     let is_escaped = comment[..place.start].ends_with('\\');
-                    let line = comment[place.start..].lines().next().filter(|_| !is_escaped);
-                    if let Some(command) = line.and_then(Self::from_line) {
+                    if let Some(command) = Self::at_start_of(&comment[place.start..]).filter(|_| !is_escaped) {
                         return Some(command);
                     }
                 }
@@ -40,28 +57,58 @@ impl Command {
         None
     }
 
-    fn from_line(line: &str) -> Option<Self> {
-        let words: Vec<_> = line.split_whitespace().collect();
-        let word = |at: usize| words.get(at).map(|word| word.trim_matches('`').to_lowercase());
+    /// A question runs to the end of the comment, and the others to the end of their line.
+    fn at_start_of(rest: &str) -> Option<Self> {
+        let words: Vec<_> = rest.lines().next()?.split_whitespace().collect();
+        let word = |at: usize| words.get(at).map(|word| word.trim_matches(['`', '.', ',', ':', '!']).to_lowercase());
         let is_name = |name: &str| name.len() <= 64 && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
         if word(0)? != "/review" {
             return None;
         }
-        match (word(1).as_deref(), word(2)) {
-            (None, _) | (Some("please" | "pls" | "again" | "now" | "this"), None) => Some(Self::Review { skill: None }),
-            (Some("dismiss"), Some(id)) if is_name(&id) => Some(Self::Dismiss {
-                id,
-                reason: super::text::clip(&super::text::one_line(&words[3..].join(" ")), 500),
-            }),
-            (Some("restore"), Some(id)) if is_name(&id) => Some(Self::Restore { id }),
-            (Some(skill), None) if is_name(skill) => Some(Self::Review { skill: Some(skill.to_owned()) }),
-            _ => None,
-        }
+        // A mistyped id must get its answer, so this is wider than an id.
+        let is_id = |word: &String| {
+            word.starts_with(|c: char| c.is_ascii_hexdigit())
+                && is_name(word)
+                && (word.contains(|c: char| c.is_ascii_digit()) || super::finding::is_id(word))
+        };
+        let id = word(2).filter(is_id);
+        Some(match (word(1).as_deref(), word(2)) {
+            (None, _) | (Some("please" | "pls" | "again" | "now" | "this"), None) => Self::Review { skill: None },
+            (Some("dismiss"), _) => {
+                let reason = text::one_line(&words[2 + usize::from(id.is_some())..].join(" "));
+                Self::Dismiss { id, reason: text::clip(&reason, 500) }
+            }
+            (Some("restore"), _) => Self::Restore { id },
+            (Some("ask"), _) => match rest.split_once(words[1])?.1.trim() {
+                "" => Self::Help,
+                question => Self::Ask { question: text::clip(&question.replace(['\r', '\0'], ""), MAX_QUESTION_CHARS) },
+            },
+            (Some("pause"), _) => Self::Pause,
+            (Some("resume"), _) => Self::Resume,
+            (Some("help"), _) => Self::Help,
+            (Some(skill), None) if is_name(skill) && !skill.is_empty() => {
+                Self::Review { skill: Some(skill.to_owned()) }
+            }
+            _ => return None,
+        })
     }
 
-    /// A pull request's author may ask for a plain review without it.
+    /// A pull request's author may give the others without it.
     pub fn needs_push_access(&self) -> bool {
-        *self != Self::Review { skill: None }
+        !matches!(self, Self::Review { skill: None } | Self::Ask { .. } | Self::Help)
+    }
+
+    /// It changes nothing but gets a reply.
+    pub fn only_talks(&self) -> bool {
+        matches!(self, Self::Ask { .. } | Self::Help)
+    }
+
+    /// What its writer put in their own words.
+    pub fn words(&mut self) -> Option<&mut String> {
+        match self {
+            Self::Dismiss { reason: words, .. } | Self::Ask { question: words } => Some(words),
+            _ => None,
+        }
     }
 }
 
@@ -82,8 +129,13 @@ mod tests {
             assert_eq!(Command::parse(comment), Some(Command::Review { skill: None }), "{comment:?}");
         }
         assert_eq!(Command::parse("/review  Deep-Audit"), Some(Command::Review { skill: Some("deep-audit".into()) }));
-        let dismiss = Command::Dismiss { id: "ab12".into(), reason: "It is *fine*".into() };
+        let dismiss = Command::Dismiss { id: Some("ab12".into()), reason: "It is *fine*".into() };
         assert_eq!(Command::parse("/review dismiss `AB12` It is *fine*"), Some(dismiss));
+        let in_a_thread = Command::Dismiss { id: None, reason: "bad advice".into() };
+        assert_eq!(Command::parse("/review Dismiss bad advice"), Some(in_a_thread));
+        assert_eq!(Command::parse("/Review  PAUSE until Monday"), Some(Command::Pause));
+        let ask = Command::Ask { question: "Why?\n\nIt is `safe`.".into() };
+        assert_eq!(Command::parse("Hm.\r\n/review ASK: Why?\r\n\r\nIt is `safe`.\r\n"), Some(ask));
     }
 
     #[test]

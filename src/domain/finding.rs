@@ -4,6 +4,8 @@ use std::{fmt, str::FromStr};
 
 use serde::{Deserialize, Serialize};
 
+use super::text;
+
 /// Stands for a path in a finding about the pull request's description.
 pub const DESCRIPTION: &str = "(description)";
 
@@ -79,23 +81,32 @@ pub struct Finding {
     pub evidence: String,
     /// The second opinion: `false` if it gave no verdict, `None` if it was not asked.
     pub verified: Option<bool>,
+    /// The suggestion, where it can take the place of the lines `line` to `end_line` as it is.
+    #[serde(skip)]
+    pub replacement: Option<String>,
 }
 
-/// A finding that the team declined.
-pub struct Dismissal {
-    pub finding: Finding,
-    pub reason: String,
+pub const ID_CHARS: usize = 10;
+
+pub fn is_id(word: &str) -> bool {
+    word.len() == ID_CHARS && word.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 /// Sorts by place, and gives each finding an id that rests on path, category and code. Alike ones are told apart by
-/// their order in the file, so neither wording nor a shift of lines changes an id.
-pub fn assign_ids(findings: &mut [Finding]) {
+/// their order in the file, so neither wording nor a shift of lines changes an id. Returns a digest of each one's code.
+pub fn assign_ids(findings: &mut [Finding]) -> Vec<String> {
     findings.sort_by(|a, b| (&a.path, a.line, &a.skill, &a.rule).cmp(&(&b.path, b.line, &b.skill, &b.rule)));
     let mut seen = std::collections::HashMap::<_, u32>::new();
-    for finding in findings {
-        let code: String = finding.evidence.split_whitespace().chain([finding.id.as_str()]).collect();
-        let identity = super::text::digest([&finding.path, &finding.category.to_string(), &code]);
+    let assign = |finding: &mut Finding| {
+        let code = text::squash(&finding.evidence) + &finding.id;
+        let identity = text::digest([&finding.path, &finding.category.to_string(), &code]);
         let ordinal = seen.entry(identity.clone()).and_modify(|n| *n += 1).or_default();
-        finding.id = super::text::digest([identity, ordinal.to_string()])[..10].to_owned();
-    }
+        finding.id = short_digest([identity, ordinal.to_string()]);
+        short_digest([code])
+    };
+    findings.iter_mut().map(assign).collect()
+}
+
+pub fn short_digest<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String {
+    text::digest(parts)[..ID_CHARS].to_owned()
 }

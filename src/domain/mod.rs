@@ -3,7 +3,9 @@
 pub mod command;
 pub mod diff;
 pub mod finding;
+pub mod history;
 pub mod paths;
+pub mod policy;
 pub mod pull;
 pub mod report;
 pub mod secrets;

@@ -49,6 +49,14 @@ pub fn is_binary(path: &str) -> bool {
     listed(KINDS, &extension(path))
 }
 
+/// Whether its name is that of something that runs, or says what runs.
+pub fn is_source(path: &str) -> bool {
+    const KINDS: &str = "py pyi pyw js jsx mjs cjs ts tsx mts cts vue svelte go java kt kts scala groovy gradle rb rake erb \
+                         php phtml rs c h cc cpp cxx hpp hh cs fs vb m mm swift dart ex exs erl hs clj lua pl pm r jl zig \
+                         sh bash zsh ps1 bat cmd sql tf hcl yml yaml toml html htm jsp cshtml sol";
+    listed(KINDS, &extension(path)) || !file_name(path).contains('.')
+}
+
 /// Settings files and scripts, where a value needs no quotes.
 pub fn has_bare_values(path: &str) -> bool {
     let name = file_name(path).to_ascii_lowercase();
@@ -76,12 +84,31 @@ impl Globs {
         Ok(Self { wanted: build(&wanted)?, excepted: build(&excepted)? })
     }
 
-    /// Globs over `owner/name`, where a bare `acme` must not match `stranger/acme`.
+    /// Globs over `forge:owner/name`, with the forge optional. A bare `acme` must not match `stranger/acme`.
     pub fn of_repositories(list: &str) -> Result<Self, String> {
         match split_outside_braces(list).find(|glob| !glob.contains('/') && !matches!(*glob, "*" | "**")) {
             Some(glob) => Err(format!("`{glob}` names no owner; write OWNER/REPO or OWNER/*")),
-            None => Self::parse(list),
+            None => {
+                let is_whole = |glob: &str| glob.contains(':') || glob.starts_with("**") || glob == "*";
+                Self::prefixed(split_outside_braces(list), |glob| if is_whole(glob) { "" } else { "*:" })
+            }
         }
+    }
+
+    /// `release` must not match `fix/release`.
+    pub fn of_branches(globs: &[String]) -> Result<Self, String> {
+        Self::prefixed(globs.iter().map(String::as_str), |_| "/")
+    }
+
+    fn prefixed<'a>(
+        globs: impl Iterator<Item = &'a str>,
+        prefix: impl Fn(&str) -> &'static str,
+    ) -> Result<Self, String> {
+        let rewrite = |written: &str| {
+            let (sign, glob) = written.split_at(usize::from(written.starts_with('!')));
+            format!("{sign}{}{}\n", prefix(glob), glob.trim_start_matches('/'))
+        };
+        Self::parse(&globs.map(rewrite).collect::<String>())
     }
 
     /// A list of only exceptions matches everything else; an empty list matches nothing.

@@ -1,4 +1,4 @@
-//! Names for forges, repositories and pull requests.
+//! Names for forges, repositories, pull requests and people.
 
 use std::{fmt, str::FromStr};
 
@@ -9,15 +9,17 @@ use serde::{Deserialize, Serialize};
 pub enum ForgeKind {
     GitHub,
     Gitea,
+    GitLab,
 }
 
 impl ForgeKind {
-    pub const ALL: [Self; 2] = [Self::GitHub, Self::Gitea];
+    pub const ALL: [Self; 3] = [Self::GitHub, Self::Gitea, Self::GitLab];
 
     pub fn name(self) -> &'static str {
         match self {
             Self::GitHub => "github",
             Self::Gitea => "gitea",
+            Self::GitLab => "gitlab",
         }
     }
 
@@ -40,7 +42,8 @@ impl FromStr for ForgeKind {
         match text.to_lowercase().as_str() {
             "github" => Ok(Self::GitHub),
             "gitea" | "forgejo" => Ok(Self::Gitea),
-            _ => Err(format!("`{text}` is not a forge; use github or gitea")),
+            "gitlab" => Ok(Self::GitLab),
+            _ => Err(format!("`{text}` is not a forge; use github, gitea or gitlab")),
         }
     }
 }
@@ -52,20 +55,30 @@ pub struct Repo {
 }
 
 impl Repo {
-    /// The name goes into URLs, so it must be exactly `owner/name`.
+    /// The name goes into URLs, so it must be exactly `owner/name`. On GitLab the owner may be a nested group.
     pub fn new(forge: ForgeKind, name: &str) -> Result<Self, String> {
-        let valid = |part: &str| {
-            !matches!(part, "" | "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
-        };
-        match name.split_once('/') {
-            Some((owner, rest)) if valid(owner) && valid(rest) => Ok(Self { forge, name: name.to_owned() }),
+        match name.rsplit_once('/') {
+            Some((owner, own)) if is_owner(forge, owner) && is_part(own) => Ok(Self { forge, name: name.to_owned() }),
             _ => Err("a repository is named OWNER/REPO, in letters, digits and . _ -".into()),
         }
+    }
+
+    /// The owner, and the name under it.
+    pub fn parts(&self) -> (&str, &str) {
+        self.name.rsplit_once('/').unwrap_or_default()
     }
 
     pub fn name(&self) -> &str {
         &self.name
     }
+}
+
+fn is_part(part: &str) -> bool {
+    !matches!(part, "" | "." | "..") && part.chars().all(|c| c.is_ascii_alphanumeric() || "._-".contains(c))
+}
+
+pub fn is_owner(forge: ForgeKind, name: &str) -> bool {
+    if forge == ForgeKind::GitLab { name.split('/').all(is_part) } else { is_part(name) }
 }
 
 /// `forge:owner/name`, in lower case since forges ignore case. This is the repository's key in the database.
@@ -93,6 +106,31 @@ pub struct PullRef {
 impl fmt::Display for PullRef {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}#{}", self.repo, self.number)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Deserialize, Serialize)]
+pub struct User {
+    /// 0 where only the login is known.
+    #[serde(default)]
+    pub id: i64,
+    #[serde(default)]
+    pub login: String,
+    #[serde(default, rename = "type", skip_serializing_if = "Option::is_none")]
+    pub kind: Option<String>,
+}
+
+impl User {
+    pub fn is(&self, other: &Self) -> bool {
+        match (self.id, other.id) {
+            (0, _) | (_, 0) => self.login.eq_ignore_ascii_case(&other.login),
+            (first, second) => first == second,
+        }
+    }
+
+    /// Gitea's built-in accounts, such as the one for Actions, have negative ids.
+    pub fn is_bot(&self) -> bool {
+        self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]") || self.id < 0
     }
 }
 

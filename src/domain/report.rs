@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::finding::Finding;
+use super::{finding::Finding, history::Tracked};
 
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Report {
@@ -25,6 +25,12 @@ pub struct Report {
     /// Whether running it again later may close a gap, or get a verdict that is missing.
     #[serde(skip)]
     pub worth_retrying: bool,
+    /// Every finding that the pull request has had, the open ones included.
+    #[serde(skip)]
+    pub history: Vec<Tracked>,
+    /// The policy has mistakes that this change does not mend.
+    #[serde(skip)]
+    pub policy_is_broken: bool,
 }
 
 #[derive(Debug, Clone, Serialize)]
@@ -34,13 +40,15 @@ pub struct FileReport {
     pub reason: Option<String>,
 }
 
-/// Findings that a sub-agent reported and the review does not show.
+/// Findings that the review does not show.
 #[derive(Debug, Clone, Default, Serialize)]
 pub struct Dropped {
     /// Their quote is not in the change.
     pub unanchored: usize,
     pub refuted: usize,
     pub dismissed: usize,
+    /// Below the policy's `min_severity`.
+    pub minor: usize,
 }
 
 #[derive(Debug, Clone, Serialize)]

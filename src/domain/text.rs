@@ -30,6 +30,21 @@ pub fn one_line(text: &str) -> String {
     text.split(|c: char| c.is_whitespace() || c.is_control()).filter(|w| !w.is_empty()).collect::<Vec<_>>().join(" ")
 }
 
+/// The one of `known` that `written` is most like, if it is like any.
+pub fn likely_meant<'a>(written: &str, known: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |name: &str| {
+        let is_part = written.len().min(name.len()) >= 4 && (written.contains(name) || name.contains(written));
+        strsim::normalized_damerau_levenshtein(written, name).max(if is_part { 0.6 } else { 0.0 })
+    };
+    let scored = known.into_iter().map(|name| (likeness(name), name)).filter(|(likeness, _)| *likeness >= 0.6);
+    scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
+}
+
+/// `text` without any white space.
+pub fn squash(text: &str) -> String {
+    text.split_whitespace().collect()
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -91,8 +91,13 @@ async fn trial(reviewer: &Reviewer, case: &Case, setup: &Setup) -> anyhow::Resul
     let review = async |roster: Option<Vec<String>>, one_context: bool| {
         let (budget, began) = (Budget::new(reviewer.settings.review_tokens, None), Instant::now());
         let cache = (!one_context).then_some(&answers as &dyn ResultCache);
-        let options =
-            Options { cache, named: roster.clone().unwrap_or_default(), roster, one_context, ..Options::new(&budget) };
+        let options = Options {
+            cache,
+            named: roster.clone().unwrap_or_default(),
+            roster,
+            one_context,
+            ..Options::new(&budget, Default::default())
+        };
         anyhow::Ok((reviewer.review(case.change().await?, &options).await, began.elapsed().as_secs_f64()))
     };
     let usual = review(setup.skills.clone(), false).await?;

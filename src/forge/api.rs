@@ -1,7 +1,10 @@
 //! HTTP to one forge with one credential: limits, retries, bounded replies.
 
 use std::{
-    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
@@ -13,11 +16,12 @@ use tokio::sync::SemaphorePermit;
 
 use super::{
     ForgeError, Result,
+    github::{self, Installation},
     limiter::{Access, Limiter},
 };
 use crate::{
-    config::ForgeSettings,
-    domain::{pull::ForgeKind, text},
+    config::{AppSettings, ForgeSettings, Pacing},
+    domain::pull::ForgeKind,
     net,
 };
 
@@ -29,14 +33,26 @@ const READ_TIMEOUT: Duration = Duration::from_secs(120);
 const WRITE_TIMEOUT: Duration = Duration::from_secs(12);
 const JSON: &str = "application/json";
 
+const GRAPHQL: &str = "/graphql";
+
+/// Its clones share one limiter.
+#[derive(Clone)]
 pub struct Api {
     kind: ForgeKind,
-    base: String,
-    token: Option<SecretString>,
+    base: Arc<str>,
+    credential: Credential,
     client: reqwest::Client,
-    limiter: Limiter,
+    pacing: Pacing,
+    limiter: Arc<Limiter>,
     /// Refusals in a row that did not say how long to wait.
-    vague_limits: AtomicU32,
+    vague_limits: Arc<AtomicU32>,
+}
+
+#[derive(Clone)]
+pub enum Credential {
+    Token(Option<SecretString>),
+    App(Arc<AppSettings>),
+    Installation(Arc<Installation>),
 }
 
 /// The limiter's leave for one write. It is taken apart from the write, so that the caller can check its claim after
@@ -55,8 +71,14 @@ impl Reply {
         serde_json::from_slice(&self.body).map_err(unreadable)
     }
 
-    pub fn has_next_page(&self) -> bool {
+    /// A redirect can turn a POST into a GET, whose success would mean nothing. That gives a list, not a new thing.
+    pub fn created(&self) -> Result<()> {
+        self.json::<serde_json::Map<_, _>>().map(drop)
+    }
+
+    fn has_next_page(&self) -> bool {
         header(&self.headers, "link").is_some_and(|links| links.contains("rel=\"next\""))
+            || header(&self.headers, "x-next-page").is_some_and(|page| !page.is_empty())
     }
 }
 
@@ -64,8 +86,18 @@ impl Api {
     pub fn new(settings: &ForgeSettings, base: String) -> std::result::Result<Self, net::ClientError> {
         // Renamed repositories and archives redirect. reqwest drops the token when the host or port changes.
         let client = net::client(reqwest::redirect::Policy::limited(5))?;
-        let (kind, limiter) = (settings.kind, Limiter::new(settings.kind, settings.pacing));
-        Ok(Self { kind, base, token: settings.token.clone(), client, limiter, vague_limits: 0.into() })
+        let (kind, pacing, credential) = (settings.kind, settings.pacing, Credential::Token(settings.token.clone()));
+        let (limiter, vague_limits) = (Limiter::new(kind, pacing).into(), Arc::default());
+        Ok(Self { kind, base: base.into(), credential, client, pacing, limiter, vague_limits })
+    }
+
+    pub fn signed_by(&self, credential: Credential) -> Self {
+        Self { credential, ..self.clone() }
+    }
+
+    /// With a limiter of its own, for an account that the forge counts apart.
+    pub fn paced_apart(&self, _account: &str) -> Self {
+        Self { limiter: Limiter::new(self.kind, self.pacing).into(), vague_limits: Arc::default(), ..self.clone() }
     }
 
     pub async fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -74,16 +106,24 @@ impl Api {
 
     /// Every page of a list. The next page is asked for by number, so no URL from a reply is followed.
     pub async fn pages<T: DeserializeOwned>(&self, path_and_size: &str) -> Result<Vec<T>> {
-        const MOST_PAGES: u32 = 100;
+        let too_long = || ForgeError::refused(without_query(path_and_size), 200, "the list has over 100 pages");
+        self.pages_up_to(path_and_size, 100).await?.ok_or_else(too_long)
+    }
+
+    /// `None` if there are more than `most`.
+    pub async fn pages_up_to<T: DeserializeOwned>(&self, path_and_size: &str, most: u32) -> Result<Option<Vec<T>>> {
         let mut items = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=most {
             let reply = self.get(&format!("{path_and_size}&page={page}"), JSON, MAX_JSON_BYTES).await?;
             items.extend(reply.json::<Vec<T>>()?);
             if !reply.has_next_page() {
+                return Ok(Some(items));
+            }
+            if header(&reply.headers, "x-total-pages").and_then(|total| total.parse().ok()) > Some(most) {
                 break;
             }
         }
-        Ok(items)
+        Ok(None)
     }
 
     pub async fn get(&self, path: &str, accept: &str, most_bytes: usize) -> Result<Reply> {
@@ -97,7 +137,27 @@ impl Api {
         self.repeat(access, path, MAX_JSON_BYTES, || self.write_request(method.clone(), path, body)).await
     }
 
+    pub async fn delete(&self, path: &str) -> Result<()> {
+        match self.write_again_if_unsure(Method::DELETE, path, &Value::Null).await {
+            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// A POST that makes no content, and so is paced as a read.
+    pub async fn ask(&self, path: &str, body: &Value) -> Result<Reply> {
+        self.repeat(Access::Read, path, MAX_JSON_BYTES, || self.write_request(Method::POST, path, body)).await
+    }
+
+    pub async fn graphql(&self, access: Access, body: &Value) -> Result<Reply> {
+        self.repeat(access, GRAPHQL, MAX_JSON_BYTES, || self.write_request(Method::POST, GRAPHQL, body)).await
+    }
+
     pub async fn turn(&self, access: Access) -> Result<Turn<'_>> {
+        // Fetching a token takes calls of its own, which must not come between the caller's check and its write.
+        if matches!(self.credential, Credential::Installation(_)) {
+            self.token().await?;
+        }
         self.limiter.admit(access).await.map(Turn)
     }
 
@@ -106,9 +166,18 @@ impl Api {
         self.send(self.write_request(method, path, body), "write", path, MAX_JSON_BYTES).await
     }
 
+    async fn token(&self) -> Result<Option<SecretString>> {
+        match &self.credential {
+            Credential::Token(token) => Ok(token.clone()),
+            Credential::App(app) => github::own_token(app).map(Some),
+            Credential::Installation(installation) => installation.token().await.map(Some),
+        }
+    }
+
+    /// GitHub Enterprise Server has GraphQL beside `/api/v3`, not under it.
     fn request(&self, method: Method, path: &str) -> RequestBuilder {
-        let request = self.client.request(method, format!("{}{path}", self.base));
-        self.token.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()))
+        let base = if path == GRAPHQL { self.base.trim_end_matches("/v3") } else { &self.base };
+        self.client.request(method, format!("{base}{path}"))
     }
 
     fn write_request(&self, method: Method, path: &str, body: &Value) -> RequestBuilder {
@@ -155,6 +224,8 @@ impl Api {
 
     async fn exchange(&self, request: RequestBuilder, path: &str, most_bytes: usize) -> Result<Reply> {
         let broken = |error| ForgeError::Unavailable(net::describe(&error));
+        let request =
+            self.token().await?.iter().fold(request, |request, token| request.bearer_auth(token.expose_secret()));
         let mut response = request.send().await.map_err(broken)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let (mut body, announced) = (Vec::new(), response.content_length().unwrap_or(0));
@@ -171,23 +242,25 @@ impl Api {
             self.vague_limits.store(0, Relaxed);
             return Ok(Reply { body, headers });
         }
-        let said: Value = serde_json::from_slice(&body).unwrap_or_default();
-        let details = said["errors"].as_array().into_iter().flatten().filter_map(|error| error["message"].as_str());
-        let message = said["message"].as_str().into_iter().chain(details).collect::<Vec<_>>().join("; ");
+        let message = message_in(&serde_json::from_slice(&body).unwrap_or_default());
         let says_slow_down = ["rate limit", "abuse", "too quickly"].iter().any(|words| message.contains(words));
-        let what = path.split('?').next().unwrap_or(path).to_owned();
+        let what = without_query(path);
+        if let (401, Credential::Installation(installation)) = (status.as_u16(), &self.credential) {
+            installation.forget_token().await;
+            return Err(ForgeError::Unavailable("it no longer takes the App's token".into()));
+        }
         Err(match status.as_u16() {
             429 => self.limited(asked_wait),
             403 | 422 if asked_wait.is_some() || says_slow_down => self.limited(asked_wait),
             408 | 500.. => ForgeError::Unavailable(format!("HTTP {}", status.as_u16())),
             401 => ForgeError::BadToken,
-            _ if status == StatusCode::NOT_FOUND => ForgeError::NotFound(what),
-            status => ForgeError::Refused { what, status, message: text::clip(&text::one_line(&message), 200) },
+            _ if status == StatusCode::NOT_FOUND => ForgeError::NotFound(what.to_owned()),
+            status => ForgeError::refused(what, status, &message),
         })
     }
 
-    /// With no time given, GitHub asks for a minute, and longer each time. Gitea has no limits, so there it is a proxy.
-    fn limited(&self, asked_wait: Option<Duration>) -> ForgeError {
+    /// With no time given, GitHub asks for a minute, and longer each time. Elsewhere it is likely a proxy's doing.
+    pub fn limited(&self, asked_wait: Option<Duration>) -> ForgeError {
         if asked_wait.is_none() && self.limiter.pause_left().is_zero() {
             let first = Duration::from_secs(if self.kind == ForgeKind::GitHub { 60 } else { 2 });
             self.limiter.pause(first * (1 << self.vague_limits.fetch_add(1, Relaxed).min(5)));
@@ -196,6 +269,17 @@ impl Api {
         tracing::warn!(forge = self.kind.name(), seconds = left.as_secs(), "rate limited; waiting");
         ForgeError::Limited(left)
     }
+}
+
+fn without_query(path: &str) -> &str {
+    path.split('?').next().unwrap_or(path)
+}
+
+/// GitHub's `errors` are texts or objects. GitLab's `message` may be an object of fields.
+fn message_in(said: &Value) -> String {
+    let details = said["errors"].as_array().into_iter().flatten().map(|error| error.get("message").unwrap_or(error));
+    let parts = [&said["message"], &said["error"]].into_iter().chain(details).filter(|part| !part.is_null());
+    parts.map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned)).collect::<Vec<_>>().join("; ")
 }
 
 fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {

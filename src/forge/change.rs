@@ -2,13 +2,16 @@
 
 use std::{sync::Arc, time::Duration};
 
-use super::{Forge, Pull, Result, source::ForgeSource};
+use super::{Forge, ForgeError, Pull, Result, shapes::Blob};
 use crate::{
-    domain::pull::{PullRef, short_commit},
+    domain::{
+        policy::{Mistake, POLICY_PATH, Policy},
+        pull::{PullRef, Repo, short_commit},
+    },
     source::{Change, Files},
 };
 
-/// Gitea's diff follows a push within about a second.
+/// Gitea's and GitLab's diffs follow a push by a moment.
 const CATCH_UP_WAITS_MS: [u64; 5] = [200, 400, 800, 1200, 2400];
 /// GitHub lists no more than this many of a pull request's files.
 const MOST_LISTED_FILES: usize = 3000;
@@ -26,14 +29,32 @@ pub async fn settled_pull(forge: &dyn Forge, which: &PullRef) -> Result<Pull> {
     Ok(pull)
 }
 
+/// The repository's policy on its default branch, over the operator's.
+pub async fn policy_of(forge: &dyn Forge, repo: &Repo, operators: &Policy) -> Result<Policy> {
+    let file = match forge.default_file(repo, POLICY_PATH).await {
+        Err(ForgeError::NotFound(_)) => return Ok(operators.with(b"")),
+        file => file?,
+    };
+    // A folder, a link and a huge file all come without content, and none must pass for an empty policy.
+    let is_empty = file["size"] == 0;
+    let bytes = serde_json::from_value::<Blob>(file).ok().and_then(|blob| blob.bytes().ok());
+    Ok(match bytes.filter(|bytes| is_empty || !bytes.is_empty()) {
+        Some(bytes) => operators.with(&bytes),
+        None => {
+            let mistake = Mistake { line: 1, problem: "it is not a small, regular file".into() };
+            Policy { mistakes: vec![mistake], ..operators.with(b"") }
+        }
+    })
+}
+
 /// Fetches the diff, once. The trees of the head and the default branch come alongside.
 pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) -> Result<Change> {
-    let at = |commit: &str| Some(Files::new(ForgeSource::new(forge, &which.repo, commit)));
+    let at = |commit: &str| Some(Files::of(forge.clone().source(&which.repo, commit)));
     // In full, so that a tag of the same name cannot stand in for it.
     let default_branch = pull.base.repo.as_ref().map(|repo| format!("refs/heads/{}", repo.default_branch));
     let (head, policy) = (at(&pull.head.sha), default_branch.and_then(|name| at(&name)));
     let trees = futures::future::join_all(head.iter().chain(&policy).map(|files| files.prepare()));
-    let diff = tokio::join!(forge.diff(which), trees).0?;
+    let diff = tokio::join!(forge.diff(which, pull), trees).0?;
 
     let mut gaps = Vec::new();
     if let Some(newer) = &pull.undiffed_head {
@@ -48,6 +69,9 @@ pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) 
             "The forge lists only {listed} of the {total} changed files, so {} were not read.",
             total - listed
         ));
+    }
+    if let Some(most) = pull.cut_off_at().filter(|most| listed <= *most) {
+        gaps.push(format!("The forge cut the change off after {most} files, so the rest were not read."));
     }
     let (title, description) = (pull.title.clone(), Some(pull.body.clone().unwrap_or_default()));
     Ok(Change { diff, commit: Some(pull.head.sha.clone()), title, description, head, policy, gaps })

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::domain::diff::DiffError;
+use crate::domain::{diff::DiffError, text};
 
 pub type Result<T> = std::result::Result<T, ForgeError>;
 
@@ -18,6 +18,8 @@ pub enum ForgeError {
     BadToken,
     #[error("the forge answered 404 for {0}; check that it exists, and that the token's account can see it")]
     NotFound(String),
+    #[error("the GitHub App is not installed on {0}")]
+    NotInstalled(String),
     #[error("the forge refused {what} (HTTP {status}: {message})")]
     Refused { what: String, status: u16, message: String },
     #[error("the forge's reply is larger than the limit of {} MB", .0 >> 20)]
@@ -27,6 +29,10 @@ pub enum ForgeError {
 }
 
 impl ForgeError {
+    pub(super) fn refused(what: &str, status: u16, message: &str) -> Self {
+        Self::Refused { what: what.to_owned(), status, message: text::clip(&text::one_line(message), 200) }
+    }
+
     /// Whether time, or an operator, is likely to mend it.
     pub fn may_pass(&self) -> bool {
         matches!(self, Self::Limited(_) | Self::Unavailable(_) | Self::BadToken)

@@ -12,7 +12,7 @@ use super::{ForgeError, Result};
 use crate::{config::Pacing, domain::pull::ForgeKind};
 
 /// A longer pause frees the worker: its job goes back to the queue until the pause ends.
-const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(30);
+pub const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(30);
 /// So that a spent hourly quota does not hold every worker, and other forges' jobs with them.
 const LONGEST_LINE: Duration = Duration::from_secs(60);
 const SECOND: Duration = Duration::from_secs(1);
@@ -61,6 +61,10 @@ impl Limiter {
             }
             // Gitea documents no limits, but it is often a small server that runs git for each call.
             (Pacing::Documented, ForgeKind::Gitea) => (vec![], 16),
+            // GitLab.com's, which are stricter than a self-managed site's.
+            (Pacing::Documented, ForgeKind::GitLab) => {
+                (vec![Rule::new(60, 60 * SECOND, 15, [0, 0, 1]), Rule::new(2000, 60 * SECOND, 300, [1, 1, 1])], 16)
+            }
             // The hourly quota differs by account, so it is read from the replies' headers instead.
             (Pacing::Documented, ForgeKind::GitHub) => (
                 vec![

@@ -1,37 +1,42 @@
-//! GitHub and Gitea, behind one narrow trait.
+//! GitHub, Gitea and GitLab, behind one trait.
 
 mod api;
 mod change;
+mod connection;
 mod error;
 mod gitea;
 mod github;
+mod gitlab;
+mod hooks;
 mod limiter;
 mod shapes;
 mod source;
+mod talk;
 pub mod webhook;
 
-use std::{collections::HashMap, sync::Arc};
+use std::sync::Arc;
 
 use api::Api;
 pub use api::{FIRST_BACKOFF, TRIES, Turn};
 use async_trait::async_trait;
-pub use change::{fetch_change, settled_pull};
+pub use change::{fetch_change, policy_of, settled_pull};
+pub use connection::{Connection, Forges};
 pub use error::{ForgeError, Result};
-pub use limiter::Access;
+pub use hooks::{Hook, HookHolder};
+pub use limiter::{Access, LONGEST_WAIT_IN_PLACE};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};
-pub use shapes::{Comment, Hook, Pull, User};
+pub use shapes::Pull;
+pub use talk::{Comment, CommitStatus, NewThread, Resolution, Thread, Verdict};
 use tokio::sync::OnceCell;
 
 use crate::{
-    config::ForgeSettings,
     domain::{
         diff::Diff,
-        pull::{ForgeKind, PullRef, Repo},
+        pull::{PullRef, Repo, User},
     },
-    net::ClientError,
-    source::Entry,
+    source::Source,
 };
 
 /// What differs between forges but needs no code.
@@ -40,9 +45,13 @@ pub struct Facts {
     pub file_page: &'static str,
     /// Shows a Markdown file's source, so that a line can be linked.
     pub source_view: &'static str,
-    /// Before a commit id and after it, in the path of an archive.
-    archive: [&'static str; 2],
-    pub hook_events: &'static [&'static str],
+    /// Between the first and last line, in a link to several.
+    pub line_range: &'static str,
+    /// The word after the fence of a one-click suggestion, given how many lines above its own it replaces.
+    pub suggestion: Option<fn(u32) -> String>,
+    /// How many threads one call can open.
+    pub threads_at_once: usize,
+    pub resolves_threads: bool,
     page_size: &'static str,
 }
 
@@ -51,29 +60,19 @@ pub struct Client {
     me: OnceCell<User>,
 }
 
-/// The provided methods are the ones on which GitHub and Gitea agree.
+impl Client {
+    fn new(api: Api) -> Self {
+        Self { api, me: OnceCell::new() }
+    }
+}
+
+/// The provided methods are the ones on which GitHub and Gitea agree. A method that takes a [`Turn`] is tried once,
+/// and the other writes do no harm if they are applied twice.
 #[async_trait]
 pub trait Forge: Send + Sync {
     fn client(&self) -> &Client;
 
     fn facts(&self) -> &'static Facts;
-
-    /// Its `head` is the commit that `diff` shows.
-    async fn pull(&self, pull: &PullRef) -> Result<Pull>;
-
-    async fn diff(&self, pull: &PullRef) -> Result<Diff>;
-
-    /// Oldest first.
-    async fn comments(&self, pull: &PullRef) -> Result<Vec<Comment>>;
-
-    /// `false` also where the forge cannot say.
-    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool>;
-
-    /// `id` is a commit, a tree or `refs/heads/BRANCH`. `None` if there are too many entries.
-    async fn tree(&self, repo: &Repo, id: &str, recursive: bool) -> Result<Option<Vec<Entry>>>;
-
-    /// Leaves one working hook for `url`. `existing` are the hooks that point there now.
-    async fn set_hook(&self, repo: &Repo, url: &str, secret: &str, existing: &[Hook]) -> Result<()>;
 
     /// The token's own account.
     async fn me(&self) -> Result<&User> {
@@ -84,7 +83,26 @@ pub trait Forge: Send + Sync {
         self.client().api.turn(access).await
     }
 
-    /// Creates a comment, or edits `existing`. It is tried once.
+    /// `false` also where the forge cannot say.
+    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool>;
+
+    /// Its `head` is the commit that `diff` shows.
+    async fn pull(&self, which: &PullRef) -> Result<Pull>;
+
+    async fn diff(&self, which: &PullRef, pull: &Pull) -> Result<Diff>;
+
+    /// `commit` is an id or `refs/heads/BRANCH`.
+    fn source(self: Arc<Self>, repo: &Repo, commit: &str) -> Box<dyn Source>;
+
+    /// A small file on the default branch, in the form that the forge's API gives one.
+    async fn default_file(&self, repo: &Repo, path: &str) -> Result<Value> {
+        self.client().api.json(&format!("{}/contents/{}", repo_path(repo), encode_path(path))).await
+    }
+
+    /// Oldest first.
+    async fn comments(&self, pull: &PullRef) -> Result<Vec<Comment>>;
+
+    /// Creates a comment, or edits `existing`.
     async fn write_comment(
         &self,
         turn: Turn<'_>,
@@ -99,38 +117,102 @@ pub trait Forge: Send + Sync {
         self.client().api.write(turn, method, &path, &json!({"body": body})).await?.json()
     }
 
-    async fn delete_comment(&self, repo: &Repo, id: u64) -> Result<()> {
-        delete(&self.client().api, &comment_path(repo, id)).await
+    async fn delete_comment(&self, pull: &PullRef, id: u64) -> Result<()> {
+        self.client().api.delete(&comment_path(&pull.repo, id)).await
     }
 
-    async fn acknowledge(&self, repo: &Repo, comment: u64) -> Result<()> {
-        let path = format!("{}/reactions", comment_path(repo, comment));
-        self.client().api.write_again_if_unsure(Method::POST, &path, &json!({"content": "eyes"})).await.map(drop)
+    /// Puts 👀 on a comment.
+    async fn acknowledge(&self, pull: &PullRef, comment: u64, in_thread: bool) -> Result<()> {
+        let comment =
+            if in_thread { self.thread_comment_path(pull, comment) } else { comment_path(&pull.repo, comment) };
+        let (path, eyes) = (format!("{comment}/reactions"), json!({"content": "eyes"}));
+        self.client().api.write_again_if_unsure(Method::POST, &path, &eyes).await.map(drop)
     }
 
-    async fn hooks(&self, repo: &Repo) -> Result<Vec<Hook>> {
-        self.client().api.pages(&format!("{}/hooks?{}", repo_path(repo), self.facts().page_size)).await
+    /// Oldest first. Other people's may be missing.
+    async fn threads(&self, pull: &PullRef) -> Result<Vec<Thread>>;
+
+    /// Removes what a failed call to `open_threads` has left unpublished.
+    async fn discard_drafts(&self, _pull: &PullRef) -> Result<()> {
+        Ok(())
     }
 
-    async fn delete_hook(&self, repo: &Repo, id: u64) -> Result<()> {
-        delete(&self.client().api, &format!("{}/hooks/{id}", repo_path(repo))).await
+    async fn open_threads(
+        &self,
+        turn: Turn<'_>,
+        (which, pull): (&PullRef, &Pull),
+        introduction: &str,
+        threads: &[&NewThread],
+    ) -> Result<()>;
+
+    async fn reply(&self, turn: Turn<'_>, pull: (&PullRef, &Pull), thread: &Thread, body: &str) -> Result<()>;
+
+    fn thread_comment_path(&self, pull: &PullRef, id: u64) -> String;
+
+    /// Replaces its first comment.
+    async fn edit_thread(&self, pull: &PullRef, thread: &Thread, body: &str) -> Result<()> {
+        let (path, edit) = (self.thread_comment_path(pull, thread.first.id), json!({"body": body}));
+        self.client().api.write_again_if_unsure(Method::PATCH, &path, &edit).await.map(drop)
+    }
+
+    async fn delete_thread(&self, pull: &PullRef, thread: &Thread) -> Result<()> {
+        self.client().api.delete(&self.thread_comment_path(pull, thread.first.id)).await
+    }
+
+    async fn set_resolved(&self, pull: &PullRef, thread: &Thread, resolved: bool) -> Result<()>;
+
+    /// Whether the person who resolved a thread could push.
+    async fn is_maintainers_resolution(&self, (which, _): (&PullRef, &Pull), resolver: &User) -> Result<bool> {
+        self.can_push(&which.repo, resolver).await
+    }
+
+    async fn set_status(&self, (which, pull): (&PullRef, &Pull), status: &CommitStatus) -> Result<()> {
+        let state = match status.verdict {
+            Verdict::Passed => "success",
+            Verdict::FoundProblems => "failure",
+            Verdict::NotReviewed => "error",
+        };
+        let path = format!("{}/statuses/{}", repo_path(&which.repo), encode_path(&pull.head.sha));
+        let status = json!({"state": state, "context": status.name, "description": status.description});
+        self.client().api.write_again_if_unsure(Method::POST, &path, &status).await.map(drop)
+    }
+
+    fn hooks_path(&self, holder: &HookHolder) -> String {
+        match holder {
+            HookHolder::Repository(repo) => format!("{}/hooks", repo_path(repo)),
+            HookHolder::Owner(_, owner) => format!("/orgs/{owner}/hooks"),
+        }
+    }
+
+    async fn hooks(&self, holder: &HookHolder) -> Result<Vec<Hook>> {
+        let path = format!("{}?{}", self.hooks_path(holder), self.facts().page_size);
+        Ok(self.client().api.pages::<shapes::Hook>(&path).await?.into_iter().map(Into::into).collect())
+    }
+
+    /// Leaves one working hook for `url`. `existing` are the hooks that point there now.
+    async fn set_hook(&self, holder: &HookHolder, url: &str, secret: &str, existing: &[Hook]) -> Result<()>;
+
+    async fn delete_hook(&self, holder: &HookHolder, id: u64) -> Result<()> {
+        self.client().api.delete(&format!("{}/{id}", self.hooks_path(holder))).await
+    }
+
+    /// The names of the repositories whose webhooks the token may manage.
+    async fn managed_repositories(&self) -> Result<Vec<String>> {
+        let all: Vec<Value> = self.client().api.pages(&format!("/user/repos?{}", self.facts().page_size)).await?;
+        let managed = all.iter().filter(|repo| repo["permissions"]["admin"] == true && repo["archived"] != true);
+        Ok(managed.filter_map(|repo| Some(repo["full_name"].as_str()?.to_owned())).collect())
     }
 }
-
-pub fn connect(settings: &ForgeSettings) -> std::result::Result<Arc<dyn Forge>, ClientError> {
-    let client = |base| Ok(Client { api: Api::new(settings, base)?, me: OnceCell::new() });
-    Ok(match settings.kind {
-        ForgeKind::GitHub => Arc::new(github::GitHub(client(settings.url.clone())?)),
-        ForgeKind::Gitea => Arc::new(gitea::Gitea(client(format!("{}/api/v1", settings.url))?)),
-    })
-}
-
-pub type Forges = HashMap<ForgeKind, Arc<dyn Forge>>;
 
 /// For a path or a branch inside a URL.
 pub fn encode_path(path: &str) -> impl std::fmt::Display {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_');
     utf8_percent_encode(path, ESCAPED)
+}
+
+/// The same, as one part of a URL.
+fn encode_part(part: &str) -> String {
+    encode_path(part).to_string().replace('/', "%2F")
 }
 
 fn repo_path(repo: &Repo) -> String {
@@ -147,13 +229,6 @@ fn comments_path(pull: &PullRef) -> String {
 
 fn comment_path(repo: &Repo, id: u64) -> String {
     format!("{}/issues/comments/{id}", repo_path(repo))
-}
-
-async fn delete(api: &Api, path: &str) -> Result<()> {
-    match api.write_again_if_unsure(Method::DELETE, path, &Value::Null).await {
-        Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
-        Err(error) => Err(error),
-    }
 }
 
 async fn parse_diff(reply: api::Reply) -> Result<Diff> {

@@ -1,39 +1,18 @@
 //! The JSON that GitHub and Gitea have in common, as far as tercet reads it.
 
+use base64::Engine;
 use serde::Deserialize;
 
-use crate::source::{Entry, EntryKind};
+use super::gitlab::Anchoring;
+use crate::{
+    domain::pull::User,
+    source::{Entry, EntryKind},
+};
 
-#[derive(Debug, Clone, Default, Deserialize, serde::Serialize)]
-pub struct User {
-    pub id: i64,
-    #[serde(default)]
-    pub login: String,
-    #[serde(default, rename = "type")]
-    kind: Option<String>,
-}
-
-impl User {
-    /// Gitea's built-in accounts, such as the one for Actions, have negative ids.
-    pub fn is_bot(&self) -> bool {
-        self.kind.as_deref() == Some("Bot") || self.login.ends_with("[bot]") || self.id < 0
-    }
-}
-
-#[derive(Debug, Clone, Deserialize)]
-pub struct Comment {
-    pub id: u64,
-    /// `None` once the account is deleted.
-    pub user: Option<User>,
-    #[serde(default)]
-    pub body: String,
-    #[serde(default)]
-    pub html_url: String,
-}
-
+/// GitLab's merge requests are put in this form too.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Pull {
-    state: String,
+    pub(super) state: String,
     #[serde(default)]
     pub draft: bool,
     #[serde(default)]
@@ -42,10 +21,21 @@ pub struct Pull {
     pub user: Option<User>,
     pub head: Branch,
     pub base: Branch,
+    pub labels: Option<Vec<Label>>,
     pub changed_files: Option<usize>,
+    /// How many there are, and how many in threads, where the forge says. A 0 saves the call to list them.
+    pub comments: Option<u64>,
+    pub review_comments: Option<u64>,
     /// A newer commit than `head`, which the forge has no diff for yet.
     #[serde(skip)]
     pub undiffed_head: Option<String>,
+    #[serde(skip)]
+    pub(super) anchoring: Anchoring,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Label {
+    pub name: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -75,6 +65,15 @@ impl Pull {
     pub fn may_be_an_outsiders(&self) -> bool {
         let name = |branch: &Branch| branch.repo.as_ref().map(|repo| repo.full_name.clone());
         name(&self.head) != name(&self.base) || self.head.name.starts_with("refs/pull/")
+    }
+
+    pub fn is_into_the_default_branch(&self) -> bool {
+        self.base.repo.as_ref().is_some_and(|repo| repo.default_branch == self.base.name)
+    }
+
+    /// The number of files at which GitLab stopped making its diff, if it did.
+    pub(super) fn cut_off_at(&self) -> Option<usize> {
+        self.anchoring.changes_count.as_ref()?.strip_suffix('+')?.parse().ok()
     }
 
     pub fn has_same_diff(&self, other: &Self) -> bool {
@@ -109,16 +108,35 @@ impl Tree {
     }
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Hook {
-    pub id: u64,
-    #[serde(default)]
-    pub events: Vec<String>,
-    pub config: HookConfig,
+/// A file or blob.
+#[derive(Deserialize)]
+pub struct Blob {
+    content: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct HookConfig {
+impl Blob {
+    pub fn bytes(self) -> Result<Vec<u8>, base64::DecodeError> {
+        base64::engine::general_purpose::STANDARD.decode(self.content.unwrap_or_default().replace('\n', ""))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Hook {
+    id: u64,
     #[serde(default)]
-    pub url: String,
+    events: Vec<String>,
+    config: HookConfig,
+}
+
+#[derive(Deserialize)]
+struct HookConfig {
+    #[serde(default)]
+    url: String,
+}
+
+impl From<Hook> for super::Hook {
+    fn from(Hook { id, events, config }: Hook) -> Self {
+        let is_ours = |event: &String| event.starts_with("pull_request") || event == "issue_comment";
+        Self { id, url: config.url, looks_like_ours: (2..=4).contains(&events.len()) && events.iter().all(is_ours) }
+    }
 }

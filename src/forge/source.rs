@@ -1,4 +1,4 @@
-//! A commit on a forge, as a source of files.
+//! A commit on GitHub or Gitea, as a source of files.
 
 use std::{
     collections::HashMap,
@@ -10,10 +10,8 @@ use std::{
 };
 
 use async_trait::async_trait;
-use base64::Engine;
-use serde::Deserialize;
 
-use super::{Forge, ForgeError, encode_path, repo_path};
+use super::{Forge, ForgeError, encode_path, repo_path, shapes::Blob};
 use crate::{
     domain::pull::Repo,
     source::{Entry, MAX_FILE_BYTES, Result, Source, SourceError},
@@ -23,18 +21,28 @@ use crate::{
 const MAX_ARCHIVE_BYTES: u64 = 32 << 20;
 /// An archive takes a redirect and a download, and about one more call's time for each megabyte.
 const ARCHIVE_CALLS: u64 = 2;
-const SINGLE_READS: usize = 150;
+pub const SINGLE_READS: usize = 150;
+
+/// A forge that gives git's own trees and blobs.
+#[async_trait]
+pub trait GitObjects: Forge {
+    /// Before a commit id and after it, in the path of an archive.
+    fn archive(&self) -> [&'static str; 2];
+
+    /// `id` is a commit, a tree or `refs/heads/BRANCH`. `None` if there are too many entries.
+    async fn tree(&self, repo: &Repo, id: &str, recursive: bool) -> super::Result<Option<Vec<Entry>>>;
+}
 
 pub struct ForgeSource {
-    forge: Arc<dyn Forge>,
+    forge: Arc<dyn GitObjects>,
     repo: Repo,
     commit: String,
     archive_taken: AtomicBool,
 }
 
 impl ForgeSource {
-    pub fn new(forge: &Arc<dyn Forge>, repo: &Repo, commit: &str) -> Self {
-        Self { forge: forge.clone(), repo: repo.clone(), commit: commit.into(), archive_taken: false.into() }
+    pub fn boxed(forge: Arc<dyn GitObjects>, repo: &Repo, commit: &str) -> Box<dyn Source> {
+        Box::new(Self { forge, repo: repo.clone(), commit: commit.into(), archive_taken: false.into() })
     }
 }
 
@@ -61,15 +69,9 @@ impl Source for ForgeSource {
 
     /// By its blob, which pins the content and never follows a link.
     async fn read(&self, file: &Entry) -> Result<Vec<u8>> {
-        #[derive(Deserialize)]
-        struct Blob {
-            content: Option<String>,
-        }
         let path = format!("{}/git/blobs/{}", repo_path(&self.repo), encode_path(&file.id));
         let blob: Blob = self.forge.client().api.json(&path).await?;
-        let decoded =
-            base64::engine::general_purpose::STANDARD.decode(blob.content.unwrap_or_default().replace('\n', ""));
-        decoded.map_err(|error| SourceError(format!("the forge's copy is damaged: {error}")))
+        blob.bytes().map_err(|error| SourceError(format!("the forge's copy is damaged: {error}")))
     }
 
     async fn read_together(&self, files: &[Entry], tree_bytes: Option<u64>) -> Result<HashMap<String, Vec<u8>>> {
@@ -77,7 +79,7 @@ impl Source for ForgeSource {
         if !tree_bytes.is_some_and(is_cheaper) || self.archive_taken.swap(true, Relaxed) {
             return Ok(HashMap::new());
         }
-        let [before, after] = self.forge.facts().archive;
+        let [before, after] = self.forge.archive();
         let path = format!("{}/{before}{}{after}", repo_path(&self.repo), encode_path(&self.commit));
         let archive = self.forge.client().api.get(&path, "*/*", MAX_ARCHIVE_BYTES as usize).await?;
         Ok(tokio::task::spawn_blocking(move || unpack(&archive.body)).await.unwrap_or_default())

@@ -4,18 +4,16 @@ use axum::http::StatusCode;
 
 use super::{Service, webhooks::Answer};
 use crate::{
-    domain::command::Command,
-    forge::webhook::{Delivery, Intent},
+    forge::webhook::{CODE_UNCHANGED, Delivery, Intent, Occasion},
     queue::{self, NewJob},
-    store::deliveries,
+    store::{deliveries, pulls},
     worker::Job,
 };
 
 pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }: Delivery) -> sqlx::Result<Answer> {
-    let pull = intent.pull().cloned();
-    if pull.as_ref().zip(service.repositories.as_ref()).is_some_and(|(pull, served)| !served.matches(pull.repo.name()))
-    {
-        intent = Intent::Ignore { pull: None, reason: "the repository is not in TERCET_REPOSITORIES" };
+    let (pull, mut transaction) = (intent.pull().cloned(), service.pool.begin().await?);
+    if let Some(reason) = reason_to_ignore(service, &mut transaction, &intent).await? {
+        intent = Intent::Ignore { pull: None, reason };
     }
     let answer = match &intent {
         Intent::Review { .. } => Answer::new(StatusCode::ACCEPTED, "queued", "review queued"),
@@ -23,23 +21,26 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
         Intent::Cancel { .. } => Answer::new(StatusCode::ACCEPTED, "cancelled", "closed, so any review is cancelled"),
         Intent::Ignore { reason, .. } => Answer::new(StatusCode::OK, "ignored", *reason),
     };
-
-    let mut transaction = service.pool.begin().await?;
     if !deliveries::record(&mut transaction, (forge, &id), &event, pull.as_ref(), &answer.message).await? {
         return Ok(Answer::new(StatusCode::OK, "duplicate", "this delivery was received before"));
     }
     let interrupted = match intent {
-        Intent::Review { pull, position, diff_changed } => {
-            let job = Job::Review { pull, delivery: Some(id.clone()) }.queued();
-            Some(queue::enqueue(&mut transaction, &NewJob { position, interrupts: diff_changed, ..job }).await?)
+        Intent::Review { pull, position, occasion } => {
+            let (job, interrupts) =
+                (Job::Review { pull, delivery: Some(id.clone()) }, occasion == Occasion::DiffChanged);
+            Some(queue::enqueue(&mut transaction, &NewJob { position, interrupts, ..job.queued() }).await?)
         }
         Intent::Obey(mut request) => {
-            if let Command::Dismiss { reason, .. } = &mut request.command {
-                *reason = service.masker.mask(reason);
-            }
+            request.command.words().into_iter().for_each(|words| *words = service.masker.mask(words));
             Some(queue::enqueue(&mut transaction, &Job::Command { request, delivery: id.clone() }.queued()).await?)
         }
-        Intent::Cancel { pull, position } => Some(queue::cancel(&mut transaction, &pull.to_string(), position).await?),
+        Intent::Cancel { pull, position, merged } => {
+            let interrupted = queue::cancel(&mut transaction, &pull.to_string(), position).await?;
+            if merged {
+                queue::enqueue(&mut transaction, &Job::Merged { pull }.queued()).await?;
+            }
+            Some(interrupted)
+        }
         Intent::Ignore { .. } => None,
     };
     transaction.commit().await?;
@@ -52,4 +53,24 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
         "delivery"
     );
     Ok(answer)
+}
+
+async fn reason_to_ignore(
+    service: &Service,
+    transaction: &mut sqlx::PgConnection,
+    intent: &Intent,
+) -> sqlx::Result<Option<&'static str>> {
+    if intent.pull().is_some_and(|pull| !service.repositories.includes(&pull.repo)) {
+        return Ok(Some("the repository is not in TERCET_REPOSITORIES"));
+    }
+    let matters = match intent {
+        Intent::Review { pull, occasion: Occasion::LabelsChanged, .. } => {
+            pulls::may_be_skipped(transaction, pull).await?
+        }
+        Intent::Review { pull, occasion: Occasion::ThreadResolved, .. } => {
+            pulls::has_live_thread(transaction, pull).await?
+        }
+        _ => true,
+    };
+    Ok((!matters).then_some(CODE_UNCHANGED))
 }

@@ -16,7 +16,8 @@ use sqlx::PgPool;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
-    domain::{paths::Globs, pull::ForgeKind, secrets::Masker},
+    config::Served,
+    domain::{pull::ForgeKind, secrets::Masker},
     queue::Wakeups,
 };
 
@@ -24,8 +25,7 @@ pub struct Service {
     pub pool: PgPool,
     pub wakeups: Arc<Wakeups>,
     pub webhook_secrets: HashMap<ForgeKind, SecretString>,
-    /// `None` serves all.
-    pub repositories: Option<Globs>,
+    pub repositories: Served,
     pub masker: Masker,
     pub metrics: PrometheusHandle,
     pub draining: CancellationToken,

@@ -82,7 +82,7 @@ async fn verified(
     if announced > Some(MAX_BODY_BYTES) {
         return Err(too_large());
     }
-    let signature = Signature::of(forge, headers).ok_or_else(|| unsigned("the delivery is not signed"))?;
+    let signature = Signature::of(forge, headers).map_err(unsigned)?;
     let mut bytes = Vec::new();
     while let Some(chunk) = body.next().await {
         let chunk = chunk.map_err(|_| malformed("the body did not arrive whole".into()))?;

@@ -1,15 +1,24 @@
-//! Renders a report, and keeps it on the pull request as one comment.
+//! Renders a report, and brings the pull request in line with it: threads, status and one summary.
 
+mod comment;
 pub mod inert;
+mod inline;
+pub mod marker;
+mod recall;
+mod reply;
 pub mod sarif;
+pub mod status;
 pub mod summary;
 pub mod terminal;
+mod threads;
 mod wording;
 
+pub use recall::{Recalled, finding_of};
+pub use reply::{HELP, Reply};
+
 use crate::{
-    domain::pull::PullRef,
-    forge::{self, Access, Comment, Forge, ForgeError},
-    net,
+    domain::{history::Tracked, policy::Policy, pull::PullRef, report::Report},
+    forge::{Access, Comment, CommitStatus, Forge, ForgeError, Pull, Turn},
     queue::{Claim, ClaimError},
 };
 
@@ -19,6 +28,8 @@ pub enum PublishError {
     Forge(#[from] ForgeError),
     #[error(transparent)]
     Claim(#[from] ClaimError),
+    #[error("the pull request changed during the review")]
+    Outdated,
 }
 
 pub struct Publisher<'a> {
@@ -28,49 +39,86 @@ pub struct Publisher<'a> {
     pub claim: Option<&'a Claim>,
 }
 
+#[derive(Default)]
+pub struct Circumstances {
+    /// A person asked for this review, and should see that it happened.
+    pub asked: bool,
+    /// The review will be run again, to close its gaps.
+    pub will_retry: bool,
+    /// As an earlier [`Published`] gave it.
+    pub last_status: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Published {
+    pub summary: Option<Comment>,
+    /// Stands for the commit status that is now set.
+    pub status: Option<String>,
+    /// A thread could not be written, for a reason that may pass.
+    pub worth_retrying: bool,
+}
+
 impl Publisher<'_> {
-    /// Our summaries, oldest first. Anyone can copy the marker, so the author must match too.
-    pub async fn summaries(&self) -> forge::Result<Vec<Comment>> {
-        let (me, mut comments) = tokio::try_join!(self.forge.me(), self.forge.comments(self.pull))?;
-        comments.retain(|c| c.user.as_ref().is_some_and(|user| user.id == me.id) && summary::is_summary(&c.body));
-        Ok(comments)
+    /// `reviewed` is the pull request as it was fetched for `report`. The summary comes last, so that it can say what
+    /// else failed, and its marker records what was posted.
+    pub async fn publish(
+        &self,
+        reviewed: &Pull,
+        policy: &Policy,
+        report: &mut Report,
+        circumstances: Circumstances,
+    ) -> Result<Published, PublishError> {
+        let (pull, summaries, me) = tokio::try_join!(self.forge.pull(self.pull), self.summaries(), self.forge.me())?;
+        // The diff was fetched by number, so it is this head's only if the head is still the same.
+        if !pull.has_same_diff(reviewed) || pull.is_open() != reviewed.is_open() {
+            return Err(PublishError::Outdated);
+        }
+        let mut threads = threads::Threads { publisher: self, pull: &pull, me, leftovers: Default::default() };
+        if !report.history.is_empty() {
+            let listed = self.threads_if_any(&pull, &report.history).await?;
+            let is_ready = |tracked: &Tracked| !circumstances.will_retry || tracked.finding.verified != Some(false);
+            threads.update(&mut report.history, listed, policy.inline_limit, is_ready).await?;
+        }
+        report.notes.extend(threads.leftovers.refusal.map(|error| format!("Inline comments are missing: {error}.")));
+
+        let mut published = Published { worth_retrying: threads.leftovers.worth_retrying, ..Published::default() };
+        if let Some(status) = status::of_review(&pull, policy, report) {
+            match self.set_status(&pull, &status, circumstances.last_status.filter(|_| !circumstances.asked)).await {
+                Err(PublishError::Forge(error)) if !error.may_pass() => {
+                    report.notes.push(format!("The commit status, which needs write access, was not set: {error}."));
+                }
+                set => published.status = Some(set?),
+            }
+        }
+        let has_news = !report.complete || !report.findings.is_empty() || !report.notes.is_empty();
+        if has_news || policy.comment_when_clean || circumstances.asked || !summaries.is_empty() {
+            let body = summary::render_with_history(report, summary::Links::new(self.forge, &pull).as_ref());
+            published.summary = Some(self.post_summary(summaries, &body, circumstances.asked).await?);
+        }
+        Ok(published)
     }
 
-    /// Leaves exactly one summary, holding `body`. `found` is a recent result of [`Self::summaries`]. A write that
-    /// would change nothing is skipped, unless a person `asked` for this review.
-    pub async fn post(&self, mut found: Vec<Comment>, body: &str, mut asked: bool) -> Result<Comment, PublishError> {
-        let (mut failures, mut may_have_doubled) = (0, false);
-        let posted = loop {
-            let existing = found.first();
-            if let Some(same) = existing.filter(|comment| !asked && comment.body.trim() == body.trim()) {
-                break same.clone();
-            }
-            let waiting = self.forge.turn(if existing.is_some() { Access::Edit } else { Access::Create });
-            let stop = self.claim.map(|claim| claim.stop.clone()).unwrap_or_default();
-            let turn = stop.run_until_cancelled(waiting).await.ok_or(ClaimError::Interrupted)??;
+    /// Returns what stands for it, which as `last` saves setting it again.
+    pub async fn set_status(
+        &self,
+        pull: &Pull,
+        status: &CommitStatus,
+        last: Option<String>,
+    ) -> Result<String, PublishError> {
+        let now = format!("{} {} {}", pull.head.sha, status.name, status.description);
+        if last.as_ref() != Some(&now) {
             self.confirm().await?;
-            match self.forge.write_comment(turn, self.pull, existing.map(|comment| comment.id), body).await {
-                Ok(comment) => break comment,
-                Err(ForgeError::Limited(_)) => continue,
-                // Someone has deleted it, or the write may have landed: either way, look before writing again.
-                Err(ForgeError::NotFound(_) | ForgeError::Unavailable(_)) if failures + 1 < forge::TRIES => {
-                    failures += 1;
-                    (asked, may_have_doubled) = (false, may_have_doubled || existing.is_none());
-                    tokio::time::sleep(net::backoff(forge::FIRST_BACKOFF, failures)).await;
-                    found = self.summaries().await?;
-                }
-                Err(error) => return Err(error.into()),
-            }
-        };
-        // A slow first write can land after the look that missed it.
-        if may_have_doubled && found.is_empty() {
-            found = self.summaries().await?;
+            self.forge.set_status((self.pull, pull), status).await?;
         }
-        for spare in found.iter().filter(|comment| comment.id != posted.id) {
-            self.confirm().await?;
-            self.forge.delete_comment(&self.pull.repo, spare.id).await?;
-        }
-        Ok(posted)
+        Ok(now)
+    }
+
+    /// Waits for the limiter, and only then checks that the job is still ours.
+    async fn turn(&self, access: Access) -> Result<Turn<'_>, PublishError> {
+        let stop = self.claim.map(|claim| claim.stop.clone()).unwrap_or_default();
+        let turn = stop.run_until_cancelled(self.forge.turn(access)).await.ok_or(ClaimError::Interrupted)??;
+        self.confirm().await?;
+        Ok(turn)
     }
 
     async fn confirm(&self) -> Result<(), ClaimError> {

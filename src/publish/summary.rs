@@ -1,60 +1,63 @@
 //! The summary comment.
 
-use pulldown_cmark::{Event, Tag, TagEnd};
-
-use super::{inert, wording};
+use super::{
+    inert,
+    marker::{Kind, MAX_HISTORY_BYTES},
+    wording,
+};
 use crate::{
     domain::{
         finding::{DESCRIPTION, Finding},
+        history::{Inline, State, Tracked},
         paths,
+        pull::short_commit,
         report::Report,
     },
-    forge::{self, Forge, Pull},
+    forge::{self, Facts, Forge, Pull},
 };
 
-const MARKER: &str = "<!-- tercet:summary -->";
 const EARLIER: &str = "\n\n---\nThe review before it:\n\n";
 /// GitHub takes 65,536 characters. This leaves room to put a failure notice above a full summary.
-const MAX_BYTES: usize = 60_000;
-/// Kept back from the findings, for the list of files left out.
+const MAX_BYTES: usize = 60_000 - MAX_HISTORY_BYTES;
+/// Kept back from the open findings, for the fixed ones and for the files left out.
+const FIXED_LIST_BYTES: usize = 4_000;
 const FILE_LIST_BYTES: usize = 8_000;
 /// The rest get a line each.
 const SHOWN_IN_FULL: usize = 15;
 const MAX_SUGGESTION_BYTES: usize = 1000;
+const WHERE_THE_REST_IS: &str = ", which `tercet review` lists in full";
 const MAX_REMARKS: usize = 10;
 
 /// Makes links to lines of the reviewed commit.
 pub struct Links {
     files: String,
-    source_view: &'static str,
+    facts: &'static Facts,
 }
 
 impl Links {
     pub fn new(forge: &dyn Forge, pull: &Pull) -> Option<Self> {
         let page = url::Url::parse(&pull.base.repo.as_ref()?.html_url).ok()?;
         let files = format!("{page}/{}/{}", forge.facts().file_page, forge::encode_path(&pull.head.sha));
-        Some(Self { files, source_view: forge.facts().source_view })
+        Some(Self { files, facts: forge.facts() })
     }
 
     fn to(&self, finding: &Finding) -> String {
-        let view = if paths::is_prose(&finding.path) { self.source_view } else { "" };
-        let end = if finding.end_line > finding.line { format!("-L{}", finding.end_line) } else { String::new() };
+        let view = if paths::is_prose(&finding.path) { self.facts.source_view } else { "" };
+        let end = if finding.end_line > finding.line {
+            format!("{}{}", self.facts.line_range, finding.end_line)
+        } else {
+            String::new()
+        };
         format!("{}/{}{view}#L{}{end}", self.files, forge::encode_path(&finding.path), finding.line)
     }
 }
 
-/// A reply that quotes a summary holds its marker too, but behind `>` or inside a fence.
-pub fn is_summary(body: &str) -> bool {
-    let (mut depth, mut found) = (0, false);
-    for event in pulldown_cmark::Parser::new(body) {
-        match event {
-            Event::Start(Tag::BlockQuote(_)) => depth += 1,
-            Event::End(TagEnd::BlockQuote(_)) => depth -= 1,
-            Event::Html(html) | Event::InlineHtml(html) => found |= depth == 0 && html.contains(MARKER),
-            _ => {}
-        }
-    }
-    found
+/// As it is posted: with the findings in a marker, those that matter most to a later review first.
+pub fn render_with_history(report: &Report, links: Option<&Links>) -> String {
+    let mut history = report.history.clone();
+    history.sort_by_key(|tracked| !tracked.state.is_standing());
+    let marker = if history.is_empty() { String::new() } else { Kind::History.pack(&history) };
+    render(report, links) + &marker
 }
 
 pub fn render(report: &Report, links: Option<&Links>) -> String {
@@ -66,19 +69,18 @@ pub fn render(report: &Report, links: Option<&Links>) -> String {
     if !remarks.is_empty() {
         body += "\n\n";
         let shown = body.len() + remarks.iter().take(MAX_REMARKS).map(String::len).sum::<usize>();
-        append_lines(&mut body, &remarks, shown);
+        append_lines(&mut body, &remarks, shown, WHERE_THE_REST_IS);
     }
-    append_findings(&mut body, &report.findings, links);
+    append_findings(&mut body, report, links);
+    append_fixed(&mut body, &report.history);
     if let Some(left_out) = wording::left_out(report) {
         let files =
             report.files.iter().filter_map(|f| Some(format!("- {}: {}\n", inert::code(&f.path), f.reason.as_ref()?)));
         let limit = MAX_BYTES.min(body.len() + FILE_LIST_BYTES);
         append_folded(&mut body, &left_out, &files.collect::<Vec<_>>(), limit);
     }
-    match body.contains('\n') {
-        true => format!("{}\n\n{MARKER}", body.trim_end()),
-        false => format!("{body} {MARKER}"),
-    }
+    let gap = if body.contains('\n') { "\n\n" } else { " " };
+    format!("{}{gap}{}", body.trim_end(), Kind::Summary.write(""))
 }
 
 /// Says that a review could not be made, and keeps the last one that could.
@@ -88,7 +90,7 @@ pub fn render_failure(cause: &str, previous: Option<&str>) -> String {
         Some((_, earlier)) => Some(earlier),
         None => Some(body).filter(|body| !body.starts_with(notice)),
     });
-    let end = earlier.map_or(format!("\n\n{MARKER}"), |earlier| format!("{EARLIER}{earlier}"));
+    let end = earlier.map_or(format!("\n\n{}", Kind::Summary.write("")), |earlier| format!("{EARLIER}{earlier}"));
     format!("{notice}\n\n{}{end}", remark_line(cause).trim_end())
 }
 
@@ -96,14 +98,17 @@ fn remark_line(remark: &str) -> String {
     format!("- {}\n", inert::prose(&crate::domain::text::clip(remark, 400)))
 }
 
-fn append_findings(body: &mut String, findings: &[Finding], links: Option<&Links>) {
-    let limit = MAX_BYTES - FILE_LIST_BYTES;
+fn append_findings(body: &mut String, report: &Report, links: Option<&Links>) {
+    let (findings, limit) = (&report.findings, MAX_BYTES - FIXED_LIST_BYTES - FILE_LIST_BYTES);
+    let has_thread = |id: &str| report.history.iter().any(|it| it.finding.id == id && it.inline == Inline::Posted);
     let mut shown = 0;
     for finding in findings.iter().take(SHOWN_IN_FULL) {
         let number = format!("{}. ", shown + 1);
         let indent = " ".repeat(number.len());
         let mut entry = format!("\n\n{number}{}\n\n{indent}{}", heading(finding, links), inert::prose(&finding.detail));
-        if let Some(code) = finding.suggestion.as_ref().filter(|code| code.len() <= MAX_SUGGESTION_BYTES) {
+        if let Some(code) =
+            finding.suggestion.as_ref().filter(|code| code.len() <= MAX_SUGGESTION_BYTES && !has_thread(&finding.id))
+        {
             entry = format!("{entry}\n\n{}", inert::block(code, &indent).trim_end());
         }
         if body.len() + entry.len() > limit / 3 * 2 {
@@ -118,26 +123,38 @@ fn append_findings(body: &mut String, findings: &[Finding], links: Option<&Links
     }
 }
 
+fn append_fixed(body: &mut String, history: &[Tracked]) {
+    let line = |Tracked { finding, commit, .. }: &Tracked| {
+        let commit = commit.as_deref().map(|id| format!(", by {}", inert::code(short_commit(id)))).unwrap_or_default();
+        format!("- ~~{}~~ in {}{commit}\n", inert::prose(&finding.title), inert::code(&finding.path))
+    };
+    let lines: Vec<_> = history.iter().filter(|tracked| tracked.state == State::Fixed).map(line).collect();
+    if !lines.is_empty() {
+        *body = format!("{}\n\n**Fixed**\n\n", body.trim_end());
+        let limit = body.len() + FIXED_LIST_BYTES;
+        append_lines(body, &lines, limit, "");
+    }
+}
+
 fn heading(finding: &Finding, links: Option<&Links>) -> String {
     let place = inert::code(&format!("{}:{}", finding.path, finding.line));
     let place = links
         .filter(|_| finding.path != DESCRIPTION)
         .map_or(place.clone(), |links| format!("[{place}]({})", links.to(finding)));
-    let (severity, title) = (finding.severity.to_string().to_uppercase(), inert::prose(&finding.title));
-    format!("**{severity}: {title}** in {place} <sub>{} · id {}</sub>", wording::tags(finding), finding.id)
+    format!("**{}** in {place} <sub>{} · id {}</sub>", wording::title(finding), wording::tags(finding), finding.id)
 }
 
 fn append_folded(body: &mut String, title: &str, lines: &[String], limit: usize) {
     *body = format!("{}\n\n<details><summary>{title}</summary>\n\n", body.trim_end());
-    append_lines(body, lines, limit);
+    append_lines(body, lines, limit, WHERE_THE_REST_IS);
     *body += "\n</details>";
 }
 
 /// As many as keep `body` within `limit`, then a count of the others.
-fn append_lines(body: &mut String, lines: &[String], limit: usize) {
+fn append_lines(body: &mut String, lines: &[String], limit: usize, hint: &str) {
     for (at, line) in lines.iter().enumerate() {
         if body.len() + line.len() > limit {
-            *body += &format!("- and {} more, which `tercet review` lists in full\n", lines.len() - at);
+            *body += &format!("- and {} more{hint}\n", lines.len() - at);
             break;
         }
         *body += line;

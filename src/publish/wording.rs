@@ -21,6 +21,11 @@ pub fn headline(report: &Report, strong: fn(&str) -> String, code: fn(&str) -> S
     if report.model.is_some() { verdict } else { format!("{verdict} Only rules ran, as no model is set.") }
 }
 
+/// "HIGH: SQL injection", as Markdown.
+pub fn title(finding: &Finding) -> String {
+    format!("{}: {}", finding.severity.to_string().to_uppercase(), super::inert::prose(&finding.title))
+}
+
 /// The category, and what a reader should know about its standing.
 pub fn tags(finding: &Finding) -> String {
     let doubt = if finding.verified == Some(false) { ", unverified" } else { "" };
@@ -48,6 +53,7 @@ pub fn dropped(report: &Report) -> Option<String> {
         (report.dropped.refuted, "refuted by a second opinion"),
         (report.dropped.unanchored, "with a quote that could not be found"),
         (report.dropped.dismissed, "dismissed by the team"),
+        (report.dropped.minor, "below the policy's minimum severity"),
     ];
     let parts: Vec<_> = kinds.iter().filter(|(n, _)| *n > 0).map(|(n, why)| format!("{n} {why}")).collect();
     let not_shown = (!parts.is_empty()).then(|| format!("Not shown: {}.", parts.join(", ")));

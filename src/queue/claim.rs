@@ -59,6 +59,14 @@ impl Claim {
         Ok(transaction)
     }
 
+    /// Whether an unfinished job in its lane, with a key that starts with `prefix`, has an earlier position.
+    pub async fn is_behind_another(&self, prefix: &str) -> Result<bool, ClaimError> {
+        let statement = "select exists (select from jobs own join jobs other using (lane)
+                                        where own.key = $1 and other.position < own.position and starts_with(other.key, $2)
+                                          and (other.state = 'waiting' or other.state = 'running'))";
+        Ok(sqlx::query_scalar(statement).bind(&self.key).bind(prefix).fetch_one(&self.pool).await?)
+    }
+
     async fn hold(&self, executor: impl PgExecutor<'_>) -> Result<bool, ClaimError> {
         let statement = "update jobs set lease_until = now() + make_interval(secs => $3)
                          where key = $1 and token = $2 and state = 'running' returning interrupted";

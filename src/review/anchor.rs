@@ -17,6 +17,8 @@ pub struct Anchor {
     pub end_line: u32,
     /// The changed lines that were quoted, whole.
     pub code: String,
+    /// The quote is all of the lines `line` to `end_line` after the change, and nothing else.
+    pub is_exact: bool,
 }
 
 pub struct Anchors<'a>(HashMap<&'a str, Vec<&'a FileDiff>>);
@@ -28,27 +30,34 @@ impl<'a> Anchors<'a> {
         Self(by_path)
     }
 
+    pub fn file(&self, path: &str) -> Option<&'a FileDiff> {
+        self.0.get(path)?.last().copied()
+    }
+
     /// The match nearest to `hint`, among those that touch an added or removed line.
     pub fn find(&self, path: &str, hint: i64, quote: &str) -> Option<Anchor> {
         let written = [path, path.trim_start_matches(['.', '/']), path.trim_start_matches("./")];
         let mut names = written.into_iter().chain(["a/", "b/"].iter().filter_map(|prefix| path.strip_prefix(prefix)));
         let (path, files) = names.find_map(|name| self.0.get_key_value(name))?;
         let sides: Vec<_> = files.iter().flat_map(|file| &file.hunks).flat_map(|hunk| Side::all(&hunk.lines)).collect();
-        let lines = [str::trim, without_sign, without_margin].into_iter().find_map(|clean| {
+        let (lines, parts) = [str::trim, without_sign, without_margin].into_iter().find_map(|clean| {
             let parts = parts(quote, clean);
             let matches = |part: &String| sides.iter().flat_map(|side| side.matches(part)).collect::<Vec<_>>();
             let found: Vec<_> = parts.iter().map(matches).collect();
             found.iter().all(|places| !places.is_empty()).then_some(())?;
-            found.into_iter().find_map(|places| {
+            let lines = found.into_iter().find_map(|places| {
                 let touching =
                     places.into_iter().filter(|lines| lines.iter().any(|line| line.kind != LineKind::Context));
                 touching.min_by_key(|lines| (i64::from(lines[0].number) - hint).abs())
-            })
+            });
+            Some((lines?, parts))
         })?;
+        let is_exact = lines.iter().all(|line| line.kind != LineKind::Removed)
+            && parts == [lines.iter().map(|line| text::squash(&line.text)).collect::<String>()];
         let changed = lines.iter().filter(|line| line.kind != LineKind::Context);
         let code = changed.map(|line| line.text.trim()).collect::<Vec<_>>().join("\n");
         let (line, end_line) = (lines[0].number, lines[lines.len() - 1].number);
-        Some(Anchor { path: (*path).to_owned(), line, end_line, code: text::clip(&code, 2000) })
+        Some(Anchor { path: (*path).to_owned(), line, end_line, code: text::clip(&code, 2000), is_exact })
     }
 }
 

@@ -29,31 +29,7 @@ pub struct Briefs<'a> {
 
 impl Briefs<'_> {
     pub fn chunk(&self, pieces: &[Piece<'_>]) -> String {
-        let change = self.session.change;
-        let mut brief = String::from("<pull_request>\n");
-        if !change.title.is_empty() {
-            let description =
-                text::clip(&text::one_line(change.description.as_deref().unwrap_or_default()), self.chunk_bytes / 30);
-            let _ = writeln!(brief, "Title: {}\nDescription: {description}", text::clip(&change.title, 200));
-        }
-        let is_other =
-            |path: &str| pieces.iter().all(|p| p.file.path != path) && !self.session.gateway.never_send.matches(path);
-        let others: Vec<_> = change.diff.files.iter().filter(|file| is_other(&file.path)).collect();
-        let named: Vec<_> = others.iter().take(MAX_OTHER_FILES).map(|file| excerpt::label(file)).collect();
-        if !named.is_empty() {
-            let more = if others.len() > named.len() { format!(" ({} in all)", others.len()) } else { String::new() };
-            let _ = writeln!(brief, "Also changed, not shown here{more}: {}", named.join(", "));
-        }
-        let mut spare = self.chunk_bytes.saturating_sub(pieces.iter().map(Piece::bytes).sum());
-        for piece in pieces {
-            let source = self
-                .computed
-                .sources
-                .get(&piece.file.path)
-                .map(|text| self.computed.masker.mask_file(&piece.file.path, text));
-            excerpt::write(&mut brief, piece, source.as_deref(), &mut spare);
-        }
-        brief += "</pull_request>\n";
+        let mut brief = excerpts(self.session, self.computed, pieces, self.chunk_bytes);
         let shown = |finding: &&Finding| pieces.iter().any(|piece| piece.file.path == finding.path);
         for finding in self.computed.checked.findings.iter().filter(shown).take(MAX_OTHER_FILES) {
             let _ =
@@ -80,6 +56,35 @@ impl Briefs<'_> {
             self.conventions_were_cut.fetch_or(was_cut, Relaxed);
             brief += &conventions;
         }
+        if let Some(language) = &self.session.options.policy.language {
+            let _ = write!(brief, "\nWrite each `title` and `detail` in {language}. Copy `evidence` as it is.");
+        }
         brief
     }
+}
+
+/// The pull request's title and description, and `pieces` with as much code around them as fits in `chunk_bytes`.
+pub fn excerpts(session: &Session<'_>, computed: &Computed, pieces: &[Piece<'_>], chunk_bytes: usize) -> String {
+    let change = session.change;
+    let mut brief = String::from("<pull_request>\n");
+    if !change.title.is_empty() {
+        let description =
+            text::clip(&text::one_line(change.description.as_deref().unwrap_or_default()), chunk_bytes / 30);
+        let _ = writeln!(brief, "Title: {}\nDescription: {description}", text::clip(&change.title, 200));
+    }
+    let is_other = |path: &str| pieces.iter().all(|p| p.file.path != path) && !session.gateway.never_send.matches(path);
+    let others: Vec<_> = change.diff.files.iter().filter(|file| is_other(&file.path)).collect();
+    let named: Vec<_> = others.iter().take(MAX_OTHER_FILES).map(|file| excerpt::label(file)).collect();
+    if !named.is_empty() {
+        let more = if others.len() > named.len() { format!(" ({} in all)", others.len()) } else { String::new() };
+        let _ = writeln!(brief, "Also changed, not shown here{more}: {}", named.join(", "));
+    }
+    let mut spare = chunk_bytes.saturating_sub(pieces.iter().map(Piece::bytes).sum());
+    for piece in pieces {
+        let source =
+            computed.sources.get(&piece.file.path).map(|text| computed.masker.mask_file(&piece.file.path, text));
+        excerpt::write(&mut brief, piece, source.as_deref(), &mut spare);
+    }
+    brief += "</pull_request>\n";
+    brief
 }

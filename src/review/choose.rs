@@ -22,16 +22,25 @@ use crate::{
 const PROMPT: &str = include_str!("prompts/chooser.md");
 const MAX_PATHS: usize = 200;
 
+/// The skills that a person or the policy names, and those that must look again at a finding of theirs that is open.
+pub fn named(options: &Options<'_>) -> Vec<String> {
+    let switches = &options.policy.skills;
+    let with_findings =
+        options.earlier.iter().filter(|earlier| earlier.is_open()).map(|earlier| &earlier.finding.skill);
+    let wanted = switches.keys().chain(with_findings).filter(|name| switches.get(*name).is_none_or(|switch| switch.on));
+    options.named.iter().chain(wanted).cloned().collect()
+}
+
 /// The skills that may take part. Their rules and scripts run whether or not a model then chooses them.
-pub fn enabled(registry: &Registry, options: &Options<'_>, report: &mut Report) -> Vec<Arc<Skill>> {
+pub fn enabled(registry: &Registry, named: &[String], options: &Options<'_>, report: &mut Report) -> Vec<Arc<Skill>> {
     let roster = options.roster.as_deref().unwrap_or(registry.roster());
     for name in roster.iter().chain(&options.named).filter(|name| registry.get(name).is_none()) {
         report.notes.push(format!("There is no skill named `{name}`."));
     }
     let is_enabled = |skill: &&Arc<Skill>| {
         let is_an_addition = options.roster.is_none() && skill.origin != Origin::Bundled;
-        options.named.contains(&skill.name)
-            || !skill.header.named_only && (roster.contains(&skill.name) || is_an_addition)
+        let is_usual = !skill.header.named_only && (roster.contains(&skill.name) || is_an_addition);
+        named.contains(&skill.name) || is_usual && !options.policy.skills.contains_key(&skill.name)
     };
     registry.all().filter(|skill| skill.name != LEAD).filter(is_enabled).cloned().collect()
 }
@@ -47,7 +56,7 @@ pub async fn choose(
     let options = session.options;
     let is_settled = |skill: &Arc<Skill>| {
         let is_listed =
-            options.roster.is_some() || options.named.contains(&skill.name) || registry.roster().contains(&skill.name);
+            options.roster.is_some() || session.named.contains(&skill.name) || registry.roster().contains(&skill.name);
         is_listed || skill.header.paths.is_some() || skill.header.reads_description
     };
     let concerned = enabled.into_iter().filter(|skill| paths.iter().any(|path| skill.covers(path)));

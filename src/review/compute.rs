@@ -49,9 +49,10 @@ pub async fn run_rules(
         let scrutiny: Vec<_> =
             diff.files.iter().zip(&left_out).map(|(file, why)| filter::scrutiny(file, *why)).collect();
         let (leaks, masker) = credentials::find_and_mask(&mut diff, &masker, &scrutiny);
-        checked.findings.iter_mut().for_each(|finding| make_safe(finding, &masker));
+        checked.findings.iter_mut().chain(&mut checked.silenced).for_each(|finding| make_safe(finding, &masker));
         checked.remarks.iter_mut().for_each(|remark| remark.text = text::clip(&masker.mask(&remark.text), 200));
-        checked.findings.extend(leaks);
+        checked.findings.extend(leaks.findings);
+        checked.silenced.extend(leaks.silenced);
         (diff, Computed { checked, masker, sources })
     };
     let (diff, computed) = tokio::task::spawn_blocking(check).await.expect("checks do not panic");
@@ -61,8 +62,8 @@ pub async fn run_rules(
 
     report.suppressions_added = change.diff.files.iter().map(suppression::added).sum();
     report.notes.extend(computed.checked.problems.iter().map(|problem| format!("A rule was not run: {problem}.")));
-    if computed.checked.excerpted > 0 {
-        let files = text::count(computed.checked.excerpted, "file");
+    if !computed.checked.excerpted.is_empty() {
+        let files = text::count(computed.checked.excerpted.len(), "file");
         report.notes.push(format!("Rules saw only the hunks of {files}, not the code around them."));
     }
     computed

@@ -1,4 +1,4 @@
-//! The stages that need a model: choose, plan, find, anchor, verify.
+//! What the sub-agents find: choose, plan, find, anchor.
 
 use std::sync::{Arc, atomic::Ordering::Relaxed};
 
@@ -12,7 +12,7 @@ use super::{
     find::{Finder, Outcome},
     plan, remaining,
     session::Session,
-    settle, unreadable, verify,
+    suggestion, unreadable,
 };
 use crate::{
     agent::Claim,
@@ -27,7 +27,7 @@ pub async fn consult(
     computed: &Computed,
     left_out: &mut [Option<LeftOut>],
     report: &mut Report,
-) {
+) -> Vec<Finding> {
     let all = &session.change.diff.files;
     leave_out(all, left_out, LeftOut::NeverSend, |file| session.gateway.never_send.matches(&file.path));
     let paths: Vec<_> = remaining(all, left_out).iter().map(|file| file.path.as_str()).collect();
@@ -46,10 +46,10 @@ pub async fn consult(
     let briefs = Briefs { session, conventions: &conventions, computed, chunk_bytes, conventions_were_cut };
     let anchors = Anchors::new(&files);
 
-    let mut findings = computed.checked.findings.clone();
+    let mut findings = Vec::new();
     let finder = Finder { briefs: &briefs, anchors: &anchors };
     for Outcome { skill, claims, report: agent, worth_retrying } in finder.run(&plan).await {
-        let grounded: Vec<_> = claims.iter().filter_map(|claim| ground(claim, skill, &anchors, &conventions)).collect();
+        let grounded: Vec<_> = claims.iter().filter_map(|claim| ground(claim, skill, &anchors, &briefs)).collect();
         report.dropped.unanchored += claims.len() - grounded.len();
         report.worth_retrying |= worth_retrying;
         report.agents.push(agent);
@@ -58,10 +58,7 @@ pub async fn consult(
     if briefs.conventions_were_cut.load(Relaxed) {
         report.notes.push("The convention files are too long, so only their start was read.".into());
     }
-    settle(report, findings, session.options);
-    if session.settings.verify {
-        verify::verify(&briefs, report).await;
-    }
+    findings
 }
 
 fn leave_out(files: &[FileDiff], left_out: &mut [Option<LeftOut>], why: LeftOut, test: impl Fn(&FileDiff) -> bool) {
@@ -71,7 +68,7 @@ fn leave_out(files: &[FileDiff], left_out: &mut [Option<LeftOut>], why: LeftOut,
 }
 
 /// A claim becomes a finding only if the code and the convention that it quotes are really there.
-fn ground(claim: &Claim, skill: &Skill, anchors: &Anchors<'_>, conventions: &Conventions) -> Option<Finding> {
+fn ground(claim: &Claim, skill: &Skill, anchors: &Anchors<'_>, briefs: &Briefs<'_>) -> Option<Finding> {
     let anchor = anchors.find(&claim.path, claim.line, &claim.evidence)?;
     let mut detail = text::clip(&text::one_line(&claim.detail), 1000);
     if let Some(quote) = claim
@@ -79,10 +76,13 @@ fn ground(claim: &Claim, skill: &Skill, anchors: &Anchors<'_>, conventions: &Con
         .as_ref()
         .filter(|quote| skill.header.reads_conventions && !paths::listed("n/a none null -", quote.trim()))
     {
-        let source = &conventions.source_of(&anchor.path, quote)?.path;
+        let source = &briefs.conventions.source_of(&anchor.path, quote)?.path;
         detail = format!("{detail} `{source}` says: \"{}\"", text::clip(&text::one_line(quote), 300));
     }
+    let (file, source) = (anchors.file(&anchor.path)?, briefs.computed.sources.get(&anchor.path));
+    let replace = |code: &String| suggestion::replacement(code, &anchor, file, source.map(|text| &**text));
     Some(Finding {
+        replacement: claim.suggestion.as_ref().and_then(replace),
         id: String::new(),
         path: anchor.path,
         line: anchor.line,

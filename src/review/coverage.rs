@@ -2,10 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{filter::LeftOut, verify};
+use super::filter::LeftOut;
 use crate::domain::{
-    diff::Diff,
+    diff::{Diff, FileDiff, Status},
     finding::DESCRIPTION,
+    paths,
     report::{AgentStatus, FileReport, Report},
     text,
 };
@@ -14,7 +15,7 @@ use crate::domain::{
 pub fn account(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>], unread: &[(String, &str)]) {
     let mut missed_by = BTreeMap::<&str, BTreeSet<&str>>::new();
     let mut skills_by_cause = BTreeMap::<&str, BTreeSet<&str>>::new();
-    for agent in report.agents.iter().filter(|agent| agent.status != AgentStatus::Ok && agent.skill != verify::NAME) {
+    for agent in report.agents.iter().filter(|agent| agent.status != AgentStatus::Ok) {
         skills_by_cause.entry(agent.reason.as_deref().unwrap_or_default()).or_default().insert(&agent.skill);
         for path in &agent.files {
             missed_by.entry(path).or_default().insert(&agent.skill);
@@ -48,6 +49,23 @@ pub fn account(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>], u
         reasons.into_iter().map(|(path, reason)| FileReport { path: path.into(), reviewed: reason.is_none(), reason });
     report.files = files.collect();
     report.complete = report.gaps.is_empty();
+}
+
+/// Where a status is at stake, source that could not be read is a gap: one NUL byte makes a file "binary".
+pub fn demand_source(report: &mut Report, diff: &Diff, left_out: &[Option<LeftOut>], unread: &[(String, &str)]) {
+    let is_unreadable = |(file, why): &(&FileDiff, &Option<LeftOut>)| {
+        matches!(why, Some(LeftOut::Binary | LeftOut::Oversized))
+            && file.status != Status::Deleted
+            && paths::is_source(&file.path)
+    };
+    let unreadable = diff.files.iter().zip(left_out).filter(is_unreadable).map(|(file, _)| &file.path);
+    let paths: Vec<_> = unreadable.chain(unread.iter().map(|(path, _)| path)).collect();
+    if let Some(first) = paths.first() {
+        let files = text::count(paths.len(), "source file");
+        report
+            .gaps
+            .push(format!("{files} could not be read, such as `{first}`; only the policy's `ignore` excuses one."));
+    }
 }
 
 fn is_idle_reason(reason: &str) -> bool {

@@ -3,8 +3,9 @@
 use crate::{
     checks::credentials::Scrutiny,
     domain::{
-        diff::{Content, FileDiff, LineKind, Status},
+        diff::{Content, Diff, FileDiff, LineKind, Status},
         paths::{self, listed},
+        policy::Policy,
     },
 };
 
@@ -20,6 +21,7 @@ const GENERATED_ENDINGS: &str = ".min.js .min.mjs .min.css .js.map .css.map .pb.
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum LeftOut {
+    Ignored,
     LockFile,
     Vendored,
     Generated,
@@ -37,6 +39,7 @@ pub enum LeftOut {
 impl LeftOut {
     pub fn reason(self) -> &'static str {
         match self {
+            Self::Ignored => "ignored by the policy",
             Self::LockFile => "lock file",
             Self::Vendored => "vendored",
             Self::Generated => "generated",
@@ -51,18 +54,22 @@ impl LeftOut {
         }
     }
 
-    pub fn of(file: &FileDiff) -> Option<Self> {
+    fn of(file: &FileDiff, policy: &Policy) -> Option<Self> {
         let name = paths::file_name(&file.path);
+        // An author chooses a new file's name and banner, so where a status is at stake those excuse no source.
+        let is_new = matches!(file.status, Status::Added | Status::Moved { .. });
+        let by_looks = !(policy.fail_on.is_some() && is_new && paths::is_source(&file.path));
         Some(match file.content {
+            _ if policy.ignore.matches(&file.path) => Self::Ignored,
             _ if listed(LOCK_FILES, name) || name.ends_with(".lock") => Self::LockFile,
-            _ if is_vendored(&file.path) => Self::Vendored,
-            _ if has_generated_name(&file.path) => Self::Generated,
+            _ if by_looks && is_vendored(&file.path) => Self::Vendored,
+            _ if by_looks && has_generated_name(&file.path) => Self::Generated,
             Content::Submodule => Self::Submodule,
             Content::Binary => Self::Binary,
             _ if file.status == Status::Deleted => Self::Deleted,
             Content::Withheld => Self::Withheld,
             _ if file.hunks.is_empty() => Self::NoLinesChanged,
-            _ if says_it_is_generated(file) => Self::Generated,
+            _ if by_looks && says_it_is_generated(file) => Self::Generated,
             _ if file.bytes() > MAX_PATCH_BYTES || file.lines().any(|l| l.text.len() > MAX_LINE_BYTES) => {
                 Self::Oversized
             }
@@ -71,9 +78,14 @@ impl LeftOut {
     }
 }
 
+/// For each file of `diff`.
+pub fn left_out(diff: &Diff, policy: &Policy) -> Vec<Option<LeftOut>> {
+    diff.files.iter().map(|file| LeftOut::of(file, policy)).collect()
+}
+
 pub fn scrutiny(file: &FileDiff, left_out: Option<LeftOut>) -> Scrutiny {
     match left_out {
-        Some(LeftOut::Vendored) => Scrutiny::None,
+        Some(LeftOut::Vendored | LeftOut::Ignored) => Scrutiny::None,
         Some(LeftOut::Generated) => Scrutiny::Certain,
         _ if paths::is_test(&file.path) || paths::is_prose(&file.path) => Scrutiny::Certain,
         _ => Scrutiny::Full,

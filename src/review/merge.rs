@@ -70,16 +70,28 @@ fn same_fault(a: &Finding, b: &Finding) -> bool {
     if one_author && a.line != b.line {
         return false;
     }
-    if overlap && a.title.eq_ignore_ascii_case(&b.title) {
-        return true;
+    match by_kind(a, b) {
+        _ if overlap && a.title.eq_ignore_ascii_case(&b.title) => true,
+        Some(same) => same,
+        None => overlap && !one_author && share_words(a, b),
     }
+}
+
+/// Whether their words name one fault, wherever they point. `None` if the words do not tell.
+pub fn alike(a: &Finding, b: &Finding) -> Option<bool> {
+    let same_title = a.title.eq_ignore_ascii_case(&b.title).then_some(true);
+    same_title.or_else(|| by_kind(a, b)).or_else(|| share_words(a, b).then_some(true))
+}
+
+fn by_kind(a: &Finding, b: &Finding) -> Option<bool> {
     let kind = |finding: &Finding| {
         let said = format!("{} {}", finding.rule.as_deref().unwrap_or_default().replace('-', " "), finding.title);
         KIND_SET.matches(said.as_bytes()).iter().next().map(|at| if at == 0 { SQL_BUILT } else { at })
     };
-    if let (Some(first), Some(second)) = (kind(a), kind(b)) {
-        return first == second;
-    }
+    Some(kind(a)? == kind(b)?)
+}
+
+fn share_words(a: &Finding, b: &Finding) -> bool {
     // Both will name the code that they point at, so its words show nothing.
     let code = stems(&format!("{} {}", a.evidence, b.evidence));
     let alike = |first: &str, second: &str, fewest: usize| {
@@ -88,14 +100,17 @@ fn same_fault(a: &Finding, b: &Finding) -> bool {
         shared >= fewest && shared * 2 >= first.len().min(second.len())
     };
     let whole = |finding: &Finding| format!("{} {}", finding.title, finding.detail);
-    overlap
-        && !one_author
-        && (alike(&a.title, &b.title, 2) || alike(&a.title, &whole(b), 1) && alike(&whole(a), &whole(b), 4))
+    alike(&a.title, &b.title, 2) || alike(&a.title, &whole(b), 1) && alike(&whole(a), &whole(b), 4)
 }
 
+/// Chinese and Japanese have no spaces, so each pair of their characters counts as a word.
 fn stems(text: &str) -> BTreeSet<String> {
-    let words = text.split(|c: char| !c.is_alphanumeric()).filter(|word| word.len() > 2 && !listed(FILLER, word));
-    words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect()).collect()
+    let is_unspaced = |c: char| matches!(c, '\u{3040}'..='\u{9fff}');
+    let words = text.split(|c: char| !c.is_alphanumeric() || is_unspaced(c));
+    let words = words.filter(|word| word.len() > 2 && !listed(FILLER, word));
+    let pairs = text.chars().zip(text.chars().skip(1)).filter(|(a, b)| is_unspaced(*a) && is_unspaced(*b));
+    let stems = words.map(|word| word.to_lowercase().trim_end_matches('s').chars().take(5).collect());
+    stems.chain(pairs.map(|(a, b)| String::from_iter([a, b]))).collect()
 }
 
 #[cfg(test)]
@@ -119,6 +134,7 @@ mod tests {
             suggestion: None,
             evidence: "rows = db.run(text + name)".into(),
             verified: None,
+            replacement: None,
         }
     }
 
@@ -131,6 +147,10 @@ mod tests {
         assert_eq!(count("SQL injection through `name`", "Query built by string concatenation"), 1);
         assert_eq!(count("N+1 queries", "A database call for each order"), 1);
         assert_eq!(count("Cursor is never closed", "Leaked cursor: not closed on errors"), 1);
+        assert_eq!(
+            (count("存在SQL注入漏洞", "查询有 SQL 注入漏洞"), count("存在SQL注入漏洞", "循环中重复查询")),
+            (1, 2)
+        );
     }
 
     #[test]

@@ -1,6 +1,7 @@
-//! From a change to a report: plan, find, anchor, merge, verify. It needs neither Postgres nor a forge.
+//! From a change to a report: plan, find, anchor, merge, follow, verify. It needs neither Postgres nor a forge.
 
 mod anchor;
+mod answer;
 mod brief;
 mod choose;
 mod chunk;
@@ -12,17 +13,21 @@ mod enclosing;
 mod excerpt;
 mod filter;
 mod find;
+mod follow;
 mod memory;
 mod merge;
+mod mistakes;
 mod plan;
 mod risk;
 mod session;
+mod suggestion;
 mod verify;
 
-use std::cmp::Reverse;
-
+pub use answer::{NAME as ANSWERER, Question};
 use filter::LeftOut;
+pub use follow::close_those_gone;
 pub use memory::ResultCache;
+pub use mistakes::mistakes_in;
 pub use verify::NAME as SECOND_OPINION;
 
 use self::session::Session;
@@ -31,7 +36,10 @@ use crate::{
     config::ReviewSettings,
     domain::{
         diff::{FileDiff, Hunk, Line, LineKind, Status},
-        finding::{self, DESCRIPTION, Dismissal, Finding},
+        finding::DESCRIPTION,
+        history::{Dismissal, Tracked},
+        policy::Policy,
+        pull::User,
         report::{AgentReport, Report},
         secrets::Masker,
     },
@@ -49,23 +57,36 @@ pub struct Options<'a> {
     pub named: Vec<String>,
     /// Run just these, in place of the usual choice.
     pub roster: Option<Vec<String>>,
+    pub policy: Policy,
     pub dismissals: Vec<Dismissal>,
+    /// The pull request's findings so far, and who opened it.
+    pub earlier: Vec<Tracked>,
+    pub author: Option<User>,
     /// Run the skills in turn in one context, for comparison.
     pub one_context: bool,
     pub progress: Option<&'a (dyn Fn(Progress) + Sync)>,
 }
 
 impl<'a> Options<'a> {
-    pub fn new(budget: &'a Budget) -> Self {
+    pub fn new(budget: &'a Budget, policy: Policy) -> Self {
         Self {
             budget,
             cache: None,
             named: vec![],
             roster: None,
+            policy,
             dismissals: vec![],
+            earlier: vec![],
+            author: None,
             one_context: false,
             progress: None,
         }
+    }
+
+    /// Whether a dismissal by this person can clear a finding that blocks.
+    fn trusts(&self, person: Option<&User>) -> bool {
+        let is_another = |person: &User| self.author.as_ref().is_none_or(|author| !author.is(person));
+        self.policy.allow_self_dismissal || person.is_some_and(is_another)
     }
 }
 
@@ -96,39 +117,83 @@ impl Reviewer {
         self.models.is_some()
     }
 
+    /// Of the bundled rules and the operator's.
+    pub fn rule_ids(&self) -> std::collections::BTreeSet<String> {
+        crate::checks::Rulebook::new(&self.skills.all().cloned().collect::<Vec<_>>()).ids()
+    }
+
     /// It cannot fail: whatever went wrong is in the report.
     pub async fn review(&self, mut change: Change, options: &Options<'_>) -> Report {
         let model = self.models.as_ref().map(|models| models.main.label.clone());
         let mut report =
             Report { commit: change.commit.clone(), gaps: change.gaps.clone(), model, ..Report::default() };
-        let mut left_out: Vec<_> = change.diff.files.iter().map(LeftOut::of).collect();
+        let mut left_out = filter::left_out(&change.diff, &options.policy);
         let (registry, sources) =
             tokio::join!(self.registry(&change, &mut report), compute::sources(&change, &left_out));
-        let enabled = choose::enabled(&registry, options, &mut report);
+        mistakes::report(&options.policy, &registry, &change, &mut report).await;
+        let named = choose::named(options);
+        let skills = choose::enabled(&registry, &named, options, &mut report);
         let mut computed =
-            compute::run_rules(&mut change, &left_out, &enabled, sources, &self.masker, &mut report).await;
+            compute::run_rules(&mut change, &left_out, &skills, sources, &self.masker, &mut report).await;
         let (files, masker) = (remaining(&change.diff.files, &left_out), computed.masker.clone());
-        let scripted = compute::run_scripts(&change, &files, &enabled, &self.settings, &masker, &mut report).await;
+        let scripted = compute::run_scripts(&change, &files, &skills, &self.settings, &masker, &mut report).await;
         computed.checked.findings.extend(scripted);
+        let (checked, rules_finished) = (&computed.checked, report.gaps.is_empty());
 
-        match &self.models {
-            Some(models) => {
-                if enabled.iter().any(|skill| skill.header.reads_description) {
-                    change.diff.files.extend(change.description.as_deref().and_then(description_as_file));
-                    left_out.resize(change.diff.files.len(), None);
-                }
-                let (never_send, granted) =
-                    (NeverSend::new(&self.settings.never_send, &change.diff), self.settings.tools.as_deref());
-                let gateway = Gateway { files: change.head.clone(), never_send, masker: &masker, granted };
-                let memory = memory::Memory(options.cache);
-                let session = Session { settings: &self.settings, models, change: &change, options, gateway, memory };
-                consult::consult(&session, &registry, enabled, &computed, &mut left_out, &mut report).await;
-            }
-            None => settle(&mut report, computed.checked.findings, options),
+        if self.has_model() && skills.iter().any(|skill| skill.header.reads_description) {
+            change.diff.files.extend(change.description.as_deref().and_then(description_as_file));
+            left_out.resize(change.diff.files.len(), None);
         }
-        coverage::account(&mut report, &change.diff, &left_out, &computed.checked.unread);
+        let session = self.models.as_ref().map(|models| self.session(models, &change, &masker, options, named));
+        let mut found = checked.findings.clone();
+        if let Some(session) = &session {
+            found.extend(
+                consult::consult(session, &registry, skills.clone(), &computed, &mut left_out, &mut report).await,
+            );
+        }
+        if options.policy.fail_on.is_some() {
+            coverage::demand_source(&mut report, &change.diff, &left_out, &checked.unread);
+        }
+        coverage::account(&mut report, &change.diff, &left_out, &checked.unread);
+
+        let agents_finished = report.complete && self.has_model();
+        let reach = follow::Reach {
+            change: &change,
+            left_out: &left_out,
+            checked,
+            skills: &skills,
+            rules_finished,
+            agents_finished,
+        };
+        let mut followed = follow::follow(found, &reach, options, &mut report).await;
+        if let Some(session) = session.as_ref().filter(|_| self.settings.verify) {
+            verify::verify(session, &computed, &mut followed, &mut report).await;
+        }
+        follow::conclude(followed, &mut report);
         report.notes.iter_mut().chain(&mut report.gaps).for_each(|text| *text = masker.mask(text));
         report
+    }
+
+    fn session<'a>(
+        &'a self,
+        models: &'a Models,
+        change: &'a Change,
+        masker: &'a Masker,
+        options: &'a Options<'a>,
+        named: Vec<String>,
+    ) -> Session<'a> {
+        let (never_send, granted) =
+            (NeverSend::new(&self.settings.never_send, &change.diff), self.settings.tools.as_deref());
+        let gateway = Gateway { files: change.head.clone(), never_send, masker, granted };
+        Session {
+            settings: &self.settings,
+            models,
+            change,
+            options,
+            named,
+            gateway,
+            memory: memory::Memory(options.cache),
+        }
     }
 
     /// The operator's skills, under the repository's own.
@@ -164,14 +229,4 @@ fn remaining<'a>(files: &'a [FileDiff], left_out: &[Option<LeftOut>]) -> Vec<&'a
 fn unreadable(report: &mut Report, what: &str, error: &SourceError) {
     report.gaps.push(format!("The repository's {what} could not be read: {error}."));
     report.worth_retrying = true;
-}
-
-/// Merges, names and ranks the findings, less those that the team has dismissed.
-fn settle(report: &mut Report, findings: Vec<Finding>, options: &Options<'_>) {
-    let mut findings = merge::merge(findings);
-    finding::assign_ids(&mut findings);
-    let is_dismissed = |finding: &mut Finding| options.dismissals.iter().any(|past| past.finding.id == finding.id);
-    report.dropped.dismissed = findings.extract_if(.., is_dismissed).count();
-    findings.sort_by_key(|finding| Reverse(finding.severity));
-    report.findings = findings;
 }

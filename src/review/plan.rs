@@ -111,7 +111,8 @@ fn keys(
     let reviewer = |skill: &Arc<Skill>| {
         let tools = serde_json::json!(session.gateway.toolbox(Some(skill)).specs()).to_string();
         let model = session.identity(session.models.for_skill(&skill.name));
-        text::digest([PROMPT, &tools, &model, &skill.name, &skill.digest])
+        let language = session.options.policy.language.as_deref();
+        text::digest([PROMPT, &tools, &model, &skill.name, &skill.digest].into_iter().chain(language))
     };
     let reviewers: Vec<_> = skills.iter().map(reviewer).collect();
     let for_piece = |piece: &Piece<'_>| {

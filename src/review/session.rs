@@ -17,6 +17,8 @@ pub struct Session<'a> {
     /// Masked.
     pub change: &'a Change,
     pub options: &'a Options<'a>,
+    /// The skills that need no choosing.
+    pub named: Vec<String>,
     pub gateway: Gateway<'a>,
     pub memory: Memory<'a>,
 }

@@ -2,11 +2,19 @@
 
 use serde_json::{Value, json};
 
-use super::{Progress, brief::Briefs, chunk::Piece, memory::Kept, session::run_report};
+use super::{
+    Options, Progress, brief,
+    chunk::Piece,
+    compute::Computed,
+    follow::Followed,
+    memory::Kept,
+    session::{Session, run_report},
+};
 use crate::{
     agent::{Answer, Start},
     domain::{
-        finding::{Dismissal, Finding},
+        finding::Finding,
+        history::{Dismissal, State},
         report::{AgentReport, Report},
         text::{self, BYTES_PER_TOKEN},
     },
@@ -21,22 +29,47 @@ const MOST_DISMISSALS: usize = 15;
 /// The part of a long patch that is shown; the tools reach the rest.
 const EXCERPT_BYTES: usize = 3000 * BYTES_PER_TOKEN;
 
-/// Drops the refuted from `report.findings`, which are in order of severity, and marks the others.
-pub async fn verify(briefs: &Briefs<'_>, report: &mut Report) {
-    let mut findings: Vec<_> = report.findings.iter_mut().filter(|finding| finding.rule.is_none()).collect();
-    findings.iter_mut().for_each(|finding| finding.verified = Some(false));
-    findings.truncate(MOST_FINDINGS);
-    briefs.session.tell(Progress::Planned(findings.len()));
-    let verdicts = futures::future::join_all(findings.iter().map(|finding| judge(briefs, finding))).await;
-    let mut refuted = Vec::new();
-    for (finding, Judged { confirmed, agent, worth_retrying }) in findings.into_iter().zip(verdicts) {
-        finding.verified = Some(confirmed == Some(true));
-        refuted.extend((confirmed == Some(false)).then(|| finding.id.clone()));
-        report.agents.extend(agent);
-        report.worth_retrying |= worth_retrying;
+/// Marks the open findings of a model, which come in order of severity. A refuted one is closed, or dropped if it is new.
+pub async fn verify(session: &Session<'_>, computed: &Computed, followed: &mut Vec<Followed<'_>>, report: &mut Report) {
+    let commit = &session.change.commit;
+    let mut doubted = Vec::new();
+    for each in
+        followed.iter_mut().filter(|each| each.is_in_place && each.now.is_open() && each.now.finding.rule.is_none())
+    {
+        // A confirmation stands until another verdict replaces it. On the same commit none is sought, or an author
+        // could ask again until one went their way.
+        let confirmed =
+            each.before.filter(|before| before.state.is_standing() && before.finding.verified == Some(true));
+        each.now.finding.verified = Some(confirmed.is_some());
+        each.now.commit = confirmed.map_or(commit, |before| &before.commit).clone();
+        if confirmed.is_none_or(|before| before.commit != *commit) {
+            doubted.push(each);
+        }
     }
-    report.dropped.refuted = refuted.len();
-    report.findings.retain(|finding| !refuted.contains(&finding.id));
+    doubted.truncate(MOST_FINDINGS);
+    if doubted.is_empty() {
+        return;
+    }
+    session.tell(Progress::Planned(doubted.len()));
+    let whole = text::digest(session.change.diff.files.iter().map(|file| Piece::whole(file).digest()));
+    let verdicts = futures::future::join_all(doubted.iter().map(|each| judge(session, computed, each, &whole))).await;
+    for (Followed { now, before, .. }, judged) in doubted.into_iter().zip(verdicts) {
+        report.agents.extend(judged.agent);
+        report.worth_retrying |= judged.worth_retrying;
+        match (judged.confirmed, *before) {
+            (None, _) => {}
+            (Some(true), _) => (now.finding.verified, now.commit) = (Some(true), commit.clone()),
+            (Some(false), Some(before)) if !before.state.is_standing() => {
+                (now.state, now.commit) = (before.state.clone(), before.commit.clone());
+            }
+            (Some(false), before) => {
+                let was_real = before.is_some_and(|it| it.commit != *commit && it.finding.verified != Some(false));
+                (now.state, now.commit) = (if was_real { State::Fixed } else { State::Withdrawn }, commit.clone());
+            }
+        }
+        report.dropped.refuted += usize::from(now.state == State::Withdrawn);
+    }
+    followed.retain(|each| each.before.is_some() || each.now.state != State::Withdrawn);
 }
 
 #[derive(Default)]
@@ -48,39 +81,57 @@ struct Judged {
     worth_retrying: bool,
 }
 
-async fn judge(briefs: &Briefs<'_>, finding: &Finding) -> Judged {
-    let session = briefs.session;
+/// `whole` is a digest of the whole change.
+async fn judge(session: &Session<'_>, computed: &Computed, followed: &Followed<'_>, whole: &str) -> Judged {
+    let finding = &followed.now.finding;
     let model = session.models.verifier();
-    let files = session.change.diff.files.iter().filter(|file| file.path == finding.path);
+    let files = session
+        .change
+        .diff
+        .files
+        .iter()
+        .filter(|file| file.path == finding.path && !session.gateway.never_send.matches(&file.path));
     let mut pieces = files.flat_map(|file| Piece::whole(file).cut(EXCERPT_BYTES.min(model.context_tokens)));
     let Some(piece) = pieces.find(|piece| piece.holds(&finding.path, finding.line)) else { return Judged::default() };
 
     let Finding { path, title, detail, evidence, .. } = finding;
     let said = json!({"path": path, "title": title, "detail": detail, "code": evidence}).to_string();
-    let dismissed = dismissals(&session.options.dismissals, finding);
+    let dismissed = dismissals(session.options, finding);
     let key = text::digest([PROMPT, &session.identity(model), &piece.digest(), &finding.id, &said, &dismissed]);
-    if let Some(confirmed) = session.memory.recall_one(&key, &session.gateway.toolbox(None)).await {
-        return Judged { confirmed: Some(confirmed), ..Judged::default() };
+    // A refutation rests on what was read. A confirmation can be undone by a fix anywhere in the change.
+    let key_for = |confirmed: bool| text::digest([key.as_str(), if confirmed { whole } else { "" }]);
+    for confirmed in [true, false] {
+        if session.memory.recall_one::<bool>(&key_for(confirmed), &session.gateway.toolbox(None)).await.is_some() {
+            return Judged { confirmed: Some(confirmed), ..Judged::default() };
+        }
     }
 
     let agent = session.agent(model, None);
-    let question = format!("The report, on line {}: {said}{dismissed}", finding.line);
-    let mut conversation = agent.conversation::<Verdict>(PROMPT, briefs.chunk(&[piece]).into(), question);
+    let since = if followed.before.is_some() {
+        "\nIt was made earlier. Any file may have been changed since to fix it."
+    } else {
+        ""
+    };
+    let question = format!("The report, on line {}: {said}{since}{dismissed}", finding.line);
+    let excerpt = brief::excerpts(session, computed, &[piece], 2 * EXCERPT_BYTES.min(model.context_tokens));
+    let mut conversation = agent.conversation::<Verdict>(PROMPT, excerpt.into(), question);
     let run = agent.run::<Verdict>(&mut conversation, Start::default()).await;
     let mut report = run_report(NAME, None, &run, vec![path.clone()]);
     let confirmed = run.answer.confirmed.filter(|_| run.failure.is_none());
     if let Some(confirmed) = confirmed {
         let verdict = if confirmed { "confirmed" } else { "refuted" };
         report.reason = Some(format!("{verdict} \"{title}\": {}", session.gateway.masker.mask(&run.answer.reason)));
-        session.memory.keep(vec![(key, Kept { answer: confirmed, reads: run.tool_calls })]).await;
+        session.memory.keep(vec![(key_for(confirmed), Kept { answer: confirmed, reads: run.tool_calls })]).await;
     }
     session.tell(Progress::Finished(&report));
     Judged { confirmed, agent: Some(report), worth_retrying: run.failure.is_some_and(|failure| failure.may_pass()) }
 }
 
 /// The team's dismissals in the finding's category, those in its file first.
-fn dismissals(all: &[Dismissal], finding: &Finding) -> String {
-    let mut related: Vec<_> = all.iter().filter(|past| past.finding.category == finding.category).collect();
+fn dismissals(options: &Options<'_>, finding: &Finding) -> String {
+    let counts = |past: &&Dismissal| !options.policy.blocks(finding) || options.trusts(Some(&past.by));
+    let mut related: Vec<_> =
+        options.dismissals.iter().filter(counts).filter(|past| past.finding.category == finding.category).collect();
     related.sort_by_key(|past| past.finding.path != finding.path);
     let write = |past: &&Dismissal| {
         let Finding { path, title, evidence, .. } = &past.finding;

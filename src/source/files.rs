@@ -51,8 +51,12 @@ pub struct Listing {
 
 impl Files {
     pub fn new(source: impl Source + 'static) -> Arc<Self> {
+        Self::of(Box::new(source))
+    }
+
+    pub fn of(source: Box<dyn Source>) -> Arc<Self> {
         Arc::new(Self {
-            source: Box::new(source),
+            source,
             tree: OnceCell::new(),
             folders: Cells(Mutex::default()),
             texts: Cells(Mutex::default()),
@@ -102,8 +106,9 @@ impl Files {
 
     /// The regular files among `paths`. Where each costs calls to a forge, only the first `most_calls` are looked for.
     pub async fn entries(&self, paths: &[&str], most_calls: usize) -> Vec<Entry> {
-        let mut found = self.find(paths).await.unwrap_or_default().unwrap_or_default();
-        if found.is_empty() && !paths.is_empty() {
+        let at_once = self.find(paths).await.unwrap_or_default();
+        let (is_answered, mut found) = (at_once.is_some(), at_once.unwrap_or_default());
+        if !is_answered && !paths.is_empty() {
             let most = if matches!(self.tree().await, Ok(Some(_))) { usize::MAX } else { most_calls };
             for path in paths.iter().take(most) {
                 let Ok(entry) = self.entry(path).await else { break };
@@ -119,7 +124,7 @@ impl Files {
         const MOST_PATHS: usize = 300;
         let is_narrow =
             (1..=MOST_PATHS).contains(&paths.len()) && !paths.iter().any(|path| path.is_empty() || path.contains(".."));
-        if is_narrow && !self.tree.initialized() { self.source.find(paths).await } else { Ok(None) }
+        if is_narrow && self.tree.get().is_none_or(Option::is_none) { self.source.find(paths).await } else { Ok(None) }
     }
 
     /// The files below `folder`; empty is the root.

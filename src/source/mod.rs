@@ -10,7 +10,10 @@ use async_trait::async_trait;
 pub use files::{Files, MAX_FILE_BYTES};
 pub use memory::MemorySource;
 
-use crate::domain::diff::Diff;
+use crate::domain::{
+    diff::Diff,
+    policy::{POLICY_PATH, Policy},
+};
 
 /// What is to be reviewed, and the files around it.
 #[derive(Default)]
@@ -26,6 +29,19 @@ pub struct Change {
     pub policy: Option<Arc<Files>>,
     /// What is already known to be missing from `diff`.
     pub gaps: Vec<String>,
+}
+
+impl Change {
+    /// The policy that stands beside its skills, over the operator's.
+    pub async fn merged_policy(&self, operators: &Policy) -> Result<Policy> {
+        let mut text = None;
+        if let Some(files) = &self.policy
+            && let Some(entry) = files.entries(&[POLICY_PATH], 1).await.first()
+        {
+            text = files.text(entry).await?;
+        }
+        Ok(operators.with(text.as_deref().unwrap_or_default().as_bytes()))
+    }
 }
 
 #[derive(Debug, Clone, thiserror::Error)]

@@ -2,25 +2,64 @@
 
 use sqlx::{PgConnection, PgPool, Result, types::Json};
 
-use crate::domain::{finding::Dismissal, pull::Repo};
+use crate::domain::{
+    history::{Dismissal, Tracked},
+    pull::{PullRef, User},
+};
 
-pub async fn add(transaction: &mut PgConnection, repo: &Repo, dismissal: &Dismissal, by: &str) -> Result<()> {
-    let statement = "insert into dismissals (repository, finding_id, finding, reason, dismissed_by)
-                     values ($1, $2, $3, $4, $5)
-                     on conflict (repository, finding_id) do update set reason = $4, dismissed_by = $5";
-    let insert = sqlx::query(statement).bind(repo.to_string()).bind(&dismissal.finding.id);
-    insert.bind(Json(&dismissal.finding)).bind(&dismissal.reason).bind(by).execute(transaction).await.map(drop)
+pub async fn add(
+    transaction: &mut PgConnection,
+    pull: &PullRef,
+    tracked: &Tracked,
+    by: &User,
+    reason: &str,
+) -> Result<()> {
+    sqlx::query(
+        "insert into dismissals (repository, finding_id, finding, reason, dismissed_by, dismissed_by_id, pull, code, fingerprint)
+         values ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9)
+         on conflict (repository, finding_id) do update set
+             finding = $3, reason = $4, dismissed_by = $5, dismissed_by_id = $6, pull = $7, code = excluded.code,
+             fingerprint = $9, dismissed_at = now()",
+    )
+    .bind(pull.repo.to_string())
+    .bind(&tracked.finding.id)
+    .bind(Json(&tracked.finding))
+    .bind(reason)
+    .bind(&by.login)
+    .bind(by.id)
+    .bind(pull.to_string())
+    .bind(&tracked.trace.code)
+    .bind(&tracked.fingerprint)
+    .execute(transaction)
+    .await
+    .map(drop)
 }
 
-/// `false` if it was not dismissed.
-pub async fn remove(transaction: &mut PgConnection, repo: &Repo, id: &str) -> Result<bool> {
-    let delete = sqlx::query("delete from dismissals where repository = $1 and finding_id = $2");
-    Ok(delete.bind(repo.to_string()).bind(id).execute(transaction).await?.rows_affected() == 1)
+/// `fingerprint` finds one that was given on another pull request, under another id. `false` if there was none.
+pub async fn remove(
+    transaction: &mut PgConnection,
+    pull: &PullRef,
+    id: &str,
+    fingerprint: Option<&str>,
+) -> Result<bool> {
+    let statement = "delete from dismissals
+                     where repository = $1 and (finding_id = $2 or fingerprint = $3 and pull is distinct from $4)";
+    let delete = sqlx::query(statement).bind(pull.repo.to_string()).bind(id).bind(fingerprint).bind(pull.to_string());
+    Ok(delete.execute(transaction).await?.rows_affected() > 0)
 }
 
-/// Newest first.
-pub async fn of(pool: &PgPool, repo: &Repo) -> Result<Vec<Dismissal>> {
-    let statement = "select finding, reason from dismissals where repository = $1 order by dismissed_at desc";
-    let rows = sqlx::query_as(statement).bind(repo.to_string()).fetch_all(pool).await?;
-    Ok(rows.into_iter().map(|(Json(finding), reason)| Dismissal { finding, reason }).collect())
+/// Those of its whole repository, newest first.
+pub async fn for_pull(pool: &PgPool, pull: &PullRef) -> Result<Vec<Dismissal>> {
+    let statement =
+        "select finding, fingerprint, case when pull = $2 then code end, reason, dismissed_by_id, dismissed_by
+                     from dismissals where repository = $1 order by dismissed_at desc";
+    let rows = sqlx::query_as(statement).bind(pull.repo.to_string()).bind(pull.to_string()).fetch_all(pool).await?;
+    let dismissal = |(Json(finding), fingerprint, code_here, reason, id, login)| Dismissal {
+        finding,
+        fingerprint,
+        code_here,
+        reason,
+        by: User { id, login, kind: None },
+    };
+    Ok(rows.into_iter().map(dismissal).collect())
 }

@@ -2,7 +2,9 @@
 
 pub mod deliveries;
 pub mod dismissals;
+pub mod outcomes;
 pub mod private;
+pub mod pulls;
 pub mod requests;
 pub mod results;
 pub mod reviews;

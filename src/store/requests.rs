@@ -1,49 +1,70 @@
-//! Accepted `/review` commands.
+//! Accepted commands.
 
 use sqlx::{PgConnection, PgPool, Result};
 
 use crate::domain::pull::PullRef;
 
+/// What a command asks of the pull request's next review.
+#[derive(Clone, Copy)]
+pub enum Wish<'a> {
+    /// A fresh one, with this skill added.
+    Review(Option<&'a str>),
+    /// One that may use kept results, and that first restores this finding.
+    Refresh(Option<&'a str>),
+    /// Nothing: it gets a reply of its own.
+    Reply,
+    /// Nothing at all.
+    Nothing,
+}
+
 #[derive(sqlx::FromRow)]
 pub struct Pending {
     pub comment: i64,
     pub skill: Option<String>,
-    /// Seconds since 1970, on the database's clock.
-    pub asked_at: f64,
+    pub restores: Option<String>,
+    /// When it asked for a fresh review, if it did: seconds since 1970, on the database's clock.
+    pub fresh_since: Option<f64>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Admission {
-    New,
-    Known,
-    OverTheCap,
+pub async fn is_known(transaction: &mut PgConnection, pull: &PullRef, comment: i64) -> Result<bool> {
+    let statement = "select exists (select from review_requests where pull = $1 and comment = $2)";
+    sqlx::query_scalar(statement).bind(pull.to_string()).bind(comment).fetch_one(transaction).await
 }
 
+/// `false` if it is over the cap. Only what costs tokens or makes a comment counts towards `per_hour`.
 pub async fn admit(
     transaction: &mut PgConnection,
-    pull: &PullRef,
-    comment: u64,
-    skill: Option<&str>,
+    (pull, comment): (&PullRef, i64),
+    wish: Wish<'_>,
     per_hour: usize,
-) -> Result<Admission> {
-    let (pull, comment) = (pull.to_string(), comment as i64);
+) -> Result<bool> {
+    let (kind, skill, finding, served) = match wish {
+        Wish::Review(skill) => ("review", skill, None, false),
+        Wish::Refresh(finding) => ("refresh", None, finding, false),
+        Wish::Reply => ("reply", None, None, true),
+        Wish::Nothing => ("refresh", None, None, true),
+    };
+    let pull = pull.to_string();
     // Without the lock, commands that arrive together would each see room under the cap.
     sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))").bind(&pull).execute(&mut *transaction).await?;
-    let count =
-        "select count(*) filter (where comment = $2), count(*) filter (where asked_at > now() - interval '1 hour')
+    let count = "select count(*) filter (where comment = $2),
+                        count(*) filter (where kind <> 'refresh' and asked_at > now() - interval '1 hour')
                  from review_requests where pull = $1";
     match sqlx::query_as(count).bind(&pull).bind(comment).fetch_one(&mut *transaction).await? {
-        (1i64.., _) => return Ok(Admission::Known),
-        (_, recent @ 0i64..) if recent as usize >= per_hour => return Ok(Admission::OverTheCap),
+        (1i64.., _) => return Ok(true),
+        (_, recent @ 0i64..) if kind != "refresh" && recent as usize >= per_hour => return Ok(false),
         _ => {}
     }
-    let insert = sqlx::query("insert into review_requests (pull, comment, skill) values ($1, $2, $3)");
-    insert.bind(&pull).bind(comment).bind(skill).execute(transaction).await?;
-    Ok(Admission::New)
+    let statement =
+        "insert into review_requests (pull, comment, kind, skill, finding_id, served) values ($1, $2, $3, $4, $5, $6)";
+    let insert = sqlx::query(statement).bind(&pull).bind(comment).bind(kind).bind(skill).bind(finding).bind(served);
+    insert.execute(transaction).await?;
+    Ok(true)
 }
 
 pub async fn pending(pool: &PgPool, pull: &PullRef) -> Result<Vec<Pending>> {
-    let statement = "select comment, skill, extract(epoch from asked_at)::float8 as asked_at
+    let statement = "select comment, skill, finding_id as restores,
+                            case kind when 'review' then extract(epoch from asked_at)::float8 end as fresh_since
                      from review_requests where pull = $1 and not served";
     sqlx::query_as(statement).bind(pull.to_string()).fetch_all(pool).await
 }

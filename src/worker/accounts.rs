@@ -1,16 +1,17 @@
 //! The result cache and the daily budgets that the service gives a review.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use serde_json::Value;
 use sqlx::PgPool;
 
+use super::Worker;
 use crate::{
-    agent::{Grant, Ledger, Shortfall},
+    agent::{Budget, Grant, Ledger, Shortfall},
     config::DailyTokens,
-    domain::pull::Repo,
-    forge::User,
+    domain::pull::{PullRef, Repo, User},
+    forge::{self, Forge, Pull},
     review::ResultCache,
     store::{results, spending},
 };
@@ -33,6 +34,21 @@ impl ResultCache for StoredResults<'_> {
         if let Err(error) = results::put(self.pool, self.repo, kept).await {
             tracing::warn!(%error, "cannot keep a result");
         }
+    }
+}
+
+impl Worker {
+    /// An author who may lack push access has a daily budget of their own.
+    pub(super) async fn budget(&self, forge: &dyn Forge, which: &PullRef, pull: &Pull) -> forge::Result<Budget> {
+        let mut outsider = pull.user.as_ref().filter(|_| pull.may_be_an_outsiders());
+        if let Some(author) = outsider {
+            match forge.can_push(&which.repo, author).await {
+                Err(error) if error.may_pass() => return Err(error),
+                can_push => outsider = outsider.filter(|_| !can_push.unwrap_or(false)),
+            }
+        }
+        let ledger = DailyLedger::new(&self.pool, self.settings.daily_tokens, &which.repo, outsider);
+        Ok(Budget::new(self.reviewer.settings.review_tokens, Some(Arc::new(ledger))))
     }
 }
 

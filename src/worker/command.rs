@@ -1,77 +1,142 @@
 //! Carries out a command from a comment. An accepted one gets a reaction; a refused one, only a line in the log.
 
-use super::{Job, Result, Worker, unless_stopped};
+use std::{sync::Arc, time::Duration};
+
+use super::{Job, Result, Worker, conversation::Conversation, unless_stopped};
 use crate::{
-    domain::{command::Command, finding::Dismissal},
+    domain::{command::Command, history::Tracked, policy::Policy},
     forge::{Forge, webhook::Request},
+    publish::{HELP, Publisher, inert},
     queue::{self, Claim, Outcome},
     store::{
-        dismissals,
-        requests::{self, Admission},
-        reviews,
+        dismissals, pulls,
+        requests::{self, Wish},
     },
 };
+
+const WAIT_FOR_EARLIER: Duration = Duration::from_millis(100);
+
+/// What is left to do once a command is recorded.
+enum Sequel {
+    Refused(&'static str),
+    Done,
+    Say(String),
+    Answer,
+}
 
 impl Worker {
     pub(super) async fn obey(
         &self,
         claim: &Claim,
-        forge: &dyn Forge,
+        forge: &Arc<dyn Forge>,
         request: &Request,
         delivery: &str,
     ) -> Result<Outcome> {
-        let refusal = match unless_stopped(claim, lacks_standing(forge, request)).await? {
-            None => self.carry_out(claim, request, delivery).await?,
-            refusal => refusal,
-        };
-        let outcome = if refusal.is_some() { "refused" } else { "accepted" };
-        metrics::counter!("tercet_commands_total", "outcome" => outcome).increment(1);
-        tracing::info!(from = request.from.login, reason = refusal, "command {outcome}");
-        if refusal.is_none() {
-            match forge.acknowledge(&request.pull.repo, request.comment).await {
-                Err(error) if error.may_pass() => return Err(error.into()),
-                Err(error) => tracing::warn!(%error, "could not react to the command"),
-                Ok(()) => {}
-            }
+        if !request.command.only_talks() && claim.is_behind_another(&Job::ordered_keys(&request.pull)).await? {
+            return Ok(Outcome::Later(WAIT_FOR_EARLIER));
         }
-        Ok(Outcome::Done)
+        if let Some(reason) = unless_stopped(claim, lacks_standing(&**forge, request)).await? {
+            return Ok(refuse(request, reason));
+        }
+        let publisher = Publisher { forge: &**forge, pull: &request.pull, claim: Some(claim) };
+        let policy = self.policy(&**forge, &request.pull).await?;
+        let conversation = match request.command {
+            Command::Review { .. } | Command::Pause | Command::Resume => None,
+            _ => Some(unless_stopped(claim, Conversation::read(self, &publisher, request)).await?),
+        };
+        let sequel = self.carry_out(claim, (request, delivery), &policy, conversation.as_ref()).await?;
+        if let Sequel::Refused(reason) = sequel {
+            return Ok(refuse(request, reason));
+        }
+        if claim.attempt == 1 {
+            metrics::counter!("tercet_commands_total", "outcome" => "accepted").increment(1);
+            tracing::info!(from = request.from.login, "command accepted");
+        }
+        if policy.shadow {
+            return Ok(Outcome::Done);
+        }
+        match forge.acknowledge(&request.pull, request.comment, request.in_thread).await {
+            Err(error) if error.may_pass() => return Err(error.into()),
+            Err(error) => tracing::warn!(%error, "could not react to the command"),
+            Ok(()) => {}
+        }
+        match (sequel, conversation) {
+            (Sequel::Say(words), Some(conversation)) => conversation.say(&words).await.map(|()| Outcome::Done),
+            (Sequel::Answer, Some(conversation)) => conversation.answer(self, claim, forge, policy).await,
+            _ => Ok(Outcome::Done),
+        }
     }
 
-    /// Records the command and queues the review in one commit, or says why not. Doing it twice changes nothing.
-    async fn carry_out(&self, claim: &Claim, request: &Request, delivery: &str) -> Result<Option<&'static str>> {
+    /// Records the command and queues any review in one commit. Doing it twice changes nothing.
+    async fn carry_out(
+        &self,
+        claim: &Claim,
+        (request, delivery): (&Request, &str),
+        policy: &Policy,
+        conversation: Option<&Conversation<'_>>,
+    ) -> Result<Sequel> {
         let (pull, mut transaction) = (&request.pull, claim.transaction().await?);
-        match &request.command {
-            Command::Review { skill } => {
-                let cap = self.settings.commands_per_hour;
-                match requests::admit(&mut transaction, pull, request.comment, skill.as_deref(), cap).await? {
-                    Admission::OverTheCap => return Ok(Some("this pull request has reached TERCET_COMMANDS_PER_HOUR")),
-                    Admission::Known => return Ok(None),
-                    Admission::New => {}
-                }
-            }
-            Command::Dismiss { id, reason } => {
-                let Some(finding) = reviews::finding(&mut transaction, pull, id).await? else {
-                    return Ok(Some("this pull request has no such finding"));
-                };
-                let dismissal = Dismissal { finding, reason: reason.clone() };
-                dismissals::add(&mut transaction, &pull.repo, &dismissal, &request.from.login).await?;
-            }
-            Command::Restore { id } => {
-                if !dismissals::remove(&mut transaction, &pull.repo, id).await? && claim.last_cause.is_none() {
-                    return Ok(Some("no such finding is dismissed"));
-                }
-            }
+        if !request.command.only_talks() && requests::is_known(&mut transaction, pull, request.number()).await? {
+            return Ok(Sequel::Done);
         }
-        let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };
-        queue::enqueue(&mut transaction, &review.queued()).await?;
+        let finding = conversation.and_then(Conversation::finding);
+        let (wish, sequel, paused) = match &request.command {
+            Command::Review { skill } => (Wish::Review(skill.as_deref()), Sequel::Done, None),
+            Command::Pause => (Wish::Nothing, Sequel::Done, Some(true)),
+            Command::Resume => (Wish::Nothing, Sequel::Done, Some(false)),
+            Command::Help => (Wish::Reply, Sequel::Say(HELP.into()), None),
+            Command::Ask { .. } => (Wish::Reply, Sequel::Answer, None),
+            Command::Dismiss { id, reason } => match finding.filter(|tracked| tracked.state.is_standing()) {
+                Some(tracked) => {
+                    dismissals::add(&mut transaction, pull, tracked, &request.from, reason).await?;
+                    (Wish::Refresh(None), Sequel::Done, None)
+                }
+                None => (Wish::Reply, no_such_finding("open", id.as_deref(), finding), None),
+            },
+            Command::Restore { id } => {
+                let id = finding.map(|tracked| tracked.finding.id.as_str()).or(id.as_deref());
+                let fingerprint = finding.map(|tracked| tracked.fingerprint.as_str());
+                let was_kept = dismissals::remove(&mut transaction, pull, id.unwrap_or_default(), fingerprint).await?;
+                match was_kept || finding.is_some_and(|tracked| tracked.state.is_standing() && !tracked.is_open()) {
+                    true => (Wish::Refresh(id), Sequel::Done, None),
+                    false => (Wish::Reply, no_such_finding("dismissed", id, finding), None),
+                }
+            }
+        };
+        let admission =
+            requests::admit(&mut transaction, (pull, request.number()), wish, self.settings.commands_per_hour);
+        if !admission.await? {
+            return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
+        }
+        if paused.is_some() || matches!(wish, Wish::Reply) {
+            pulls::touch(&mut *transaction, pull, policy, paused).await?;
+        }
+        if matches!(wish, Wish::Review(_) | Wish::Refresh(_)) || paused == Some(false) {
+            let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };
+            queue::enqueue(&mut transaction, &review.queued()).await?;
+        }
         transaction.commit().await?;
         self.wakeups.announce(false);
-        Ok(None)
+        Ok(sequel)
     }
 }
 
+fn no_such_finding(state: &str, id: Option<&str>, found: Option<&Tracked>) -> Sequel {
+    Sequel::Say(match (found, id) {
+        (Some(tracked), _) => format!("Finding `{}` is {}, not {state}.", tracked.finding.id, tracked.state.name()),
+        (None, Some(id)) => format!("This pull request has no {state} finding {}.", inert::code(id)),
+        (None, None) => "Which finding? Give its id, or reply in its thread.".into(),
+    })
+}
+
+fn refuse(request: &Request, reason: &str) -> Outcome {
+    metrics::counter!("tercet_commands_total", "outcome" => "refused").increment(1);
+    tracing::info!(from = request.from.login, reason, "command refused");
+    Outcome::Done
+}
+
 async fn lacks_standing(forge: &dyn Forge, request: &Request) -> Result<Option<&'static str>> {
-    if forge.me().await?.id == request.from.id {
+    if forge.me().await?.is(&request.from) {
         return Ok(Some("it is from tercet's own account"));
     }
     let allowed = match request.can_push {

@@ -12,12 +12,16 @@ pub enum Job {
     Review { pull: PullRef, delivery: Option<String> },
     /// Apart from the review, so that a refused command disturbs nothing and an accepted one is answered at once.
     Command { request: Request, delivery: String },
+    /// Counts what became of its findings.
+    Merged { pull: PullRef },
 }
 
 impl Job {
     pub fn pull(&self) -> &PullRef {
         match self {
-            Self::Review { pull, .. } | Self::Command { request: Request { pull, .. }, .. } => pull,
+            Self::Review { pull, .. } | Self::Merged { pull } | Self::Command { request: Request { pull, .. }, .. } => {
+                pull
+            }
         }
     }
 
@@ -25,16 +29,29 @@ impl Job {
         match self {
             Self::Review { delivery, .. } => delivery.as_deref(),
             Self::Command { delivery, .. } => Some(delivery),
+            Self::Merged { .. } => None,
         }
+    }
+
+    /// Starts the keys of the commands that must take effect in the order that they came: a pause, then its resume.
+    pub fn ordered_keys(pull: &PullRef) -> String {
+        format!("{pull}/comment/")
     }
 
     /// To follow any run under way.
     pub fn queued(&self) -> NewJob {
-        let key = match self {
-            Self::Review { pull, .. } => pull.to_string(),
-            Self::Command { request, .. } => format!("{}/comment/{}", request.pull, request.comment),
+        let (key, position) = match self {
+            Self::Review { pull, .. } => (pull.to_string(), 0),
+            Self::Merged { pull } => (format!("{pull}/merged"), 0),
+            Self::Command { request, .. } if request.command.only_talks() => {
+                (format!("{}/question/{}", request.pull, request.number()), 0)
+            }
+            Self::Command { request, .. } => (
+                format!("{}{}", Self::ordered_keys(&request.pull), request.number()),
+                chrono::Utc::now().timestamp_micros(),
+            ),
         };
         let (lane, payload) = (self.pull().repo.to_string(), serde_json::json!(self));
-        NewJob { key, lane, payload, position: 0, interrupts: false }
+        NewJob { key, lane, payload, position, interrupts: false }
     }
 }

@@ -2,8 +2,12 @@
 
 mod accounts;
 mod command;
+mod conversation;
+mod failure;
 mod job;
+mod merged;
 mod review;
+mod skip;
 
 use std::{sync::Arc, time::Duration};
 
@@ -14,9 +18,9 @@ use tracing::Instrument;
 
 use crate::{
     config::ServiceSettings,
-    domain::pull::PullRef,
-    forge::{Forge, ForgeError, Forges},
-    publish::{PublishError, Publisher, summary},
+    domain::{policy::Policy, pull::PullRef},
+    forge::{self, Forge, ForgeError, Forges},
+    publish::PublishError,
     queue::{Claim, ClaimError, Handler, Outcome, Wakeups},
     review::Reviewer,
 };
@@ -46,8 +50,14 @@ impl Handler for Worker {
         };
         let work = async {
             match &job {
-                Job::Review { pull, .. } => self.review(claim, forge, pull).await,
-                Job::Command { request, delivery } => self.obey(claim, &**forge, request, delivery).await,
+                // A receiver with other settings may have queued it.
+                _ if !self.settings.repositories.includes(&job.pull().repo) => {
+                    tracing::info!(reason = "the repository is not in TERCET_REPOSITORIES", "not reviewed");
+                    Ok(Outcome::Done)
+                }
+                Job::Review { pull, .. } => self.review(claim, &forge, pull).await,
+                Job::Command { request, delivery } => self.obey(claim, &forge, request, delivery).await,
+                Job::Merged { pull } => self.count_outcomes(claim, &forge, pull).await,
             }
         };
         let failed = |error: &dyn std::fmt::Display, lasting| Outcome::Failed {
@@ -64,7 +74,9 @@ impl Handler for Worker {
             Ok(outcome) => outcome,
             Err(PublishError::Forge(ForgeError::Limited(wait))) => Outcome::Later(wait),
             Err(PublishError::Forge(error)) => failed(&error, !error.may_pass()),
-            Err(PublishError::Claim(ClaimError::Interrupted | ClaimError::Lost)) => Outcome::Later(Duration::ZERO),
+            Err(PublishError::Outdated | PublishError::Claim(ClaimError::Interrupted | ClaimError::Lost)) => {
+                Outcome::Later(Duration::ZERO)
+            }
             Err(PublishError::Claim(error)) => failed(&error, false),
         }
     }
@@ -72,7 +84,7 @@ impl Handler for Worker {
     async fn give_up(&self, claim: &Claim, cause: &str) {
         if let Ok((Job::Review { pull, .. }, forge)) = self.open(claim) {
             metrics::counter!("tercet_reviews_total", "outcome" => "failed").increment(1);
-            if let Err(error) = say_failure(claim, &**forge, &pull, cause).await {
+            if let Err(error) = self.say_failure(claim, &*forge, &pull, cause).await {
                 tracing::warn!(%error, "could not say on the pull request that its review failed");
             }
         }
@@ -80,20 +92,18 @@ impl Handler for Worker {
 }
 
 impl Worker {
-    fn open(&self, claim: &Claim) -> std::result::Result<(Job, &Arc<dyn Forge>), String> {
+    fn open(&self, claim: &Claim) -> std::result::Result<(Job, Arc<dyn Forge>), String> {
         let job: Job =
             serde_json::from_value(claim.payload.clone()).map_err(|e| format!("the job is unreadable: {e}"))?;
         let kind = job.pull().repo.forge;
         let forge = self.forges.get(&kind).ok_or(format!("{} is not set on this worker", kind.variable("TOKEN")))?;
+        let forge = forge.to(&job.pull().repo);
         Ok((job, forge))
     }
-}
 
-async fn say_failure(claim: &Claim, forge: &dyn Forge, pull: &PullRef, cause: &str) -> Result<()> {
-    let publisher = Publisher { forge, pull, claim: Some(claim) };
-    let found = publisher.summaries().await?;
-    let body = summary::render_failure(&format!("Cause: {cause}."), found.first().map(|comment| comment.body.as_str()));
-    publisher.post(found, &body, false).await.map(drop)
+    async fn policy(&self, forge: &dyn Forge, pull: &PullRef) -> forge::Result<Policy> {
+        forge::policy_of(forge, &pull.repo, &self.reviewer.settings.policy).await
+    }
 }
 
 /// Runs `work` until the job is told to stop.

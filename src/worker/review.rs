@@ -2,108 +2,158 @@
 
 use std::sync::Arc;
 
-use super::{
-    Job, Result, Worker,
-    accounts::{DailyLedger, StoredResults},
-    unless_stopped,
-};
+use super::{Job, Result, Worker, accounts::StoredResults, skip::Skip, unless_stopped};
 use crate::{
     agent::Budget,
     domain::{
+        history::State,
+        policy::Policy,
         pull::PullRef,
         report::{AgentStatus, Report},
     },
-    forge::{self, Forge, Pull, User},
-    publish::{
-        Publisher,
-        summary::{self, Links},
-    },
+    forge::{self, Forge, Pull},
+    publish::{Circumstances, PublishError, Published, Publisher},
     queue::{self, Claim, ClaimError, Outcome},
     review::Options,
     store::{
         dismissals,
+        pulls::{self, Known, Visit},
         requests::{self, Pending},
         reviews,
     },
     telemetry::{self, timed},
 };
 
+/// For failures that cost much to try again, or that lose little.
+const FEW_ATTEMPTS: usize = 3;
+
+/// One run of a review job.
+struct Run<'a> {
+    worker: &'a Worker,
+    claim: &'a Claim,
+    forge: &'a Arc<dyn Forge>,
+    publisher: Publisher<'a>,
+    pull: Pull,
+    policy: Policy,
+    asked: Vec<Pending>,
+    known: Option<Known>,
+}
+
 impl Worker {
     pub(super) async fn review(&self, claim: &Claim, forge: &Arc<dyn Forge>, which: &PullRef) -> Result<Outcome> {
-        let publisher = Publisher { forge: &**forge, pull: which, claim: Some(claim) };
-        let asked = requests::pending(&self.pool, which).await?;
-        let pull = unless_stopped(claim, async { Ok(forge::settled_pull(&**forge, which).await?) }).await?;
-        // A draft that has a summary was asked about before, and that summary may need a dismissal shown.
-        let is_waiting_draft = pull.draft && asked.is_empty() && publisher.summaries().await?.is_empty();
-        if !pull.is_open() || is_waiting_draft {
-            tracing::info!(reason = if pull.is_open() { "draft" } else { "closed" }, "not reviewed");
+        let (asked, known) = (requests::pending(&self.pool, which).await?, pulls::load(&self.pool, which).await?);
+        let fetching =
+            async { Ok(tokio::try_join!(forge::settled_pull(&**forge, which), self.policy(&**forge, which))?) };
+        let (pull, policy) = unless_stopped(claim, fetching).await?;
+        if !pull.is_open() {
+            tracing::info!(reason = "closed", "not reviewed");
             return Ok(Outcome::Done);
         }
+        let skip =
+            Skip::of(&pull, &policy, known.as_ref().is_some_and(|known| known.paused)).filter(|_| asked.is_empty());
+        let publisher = Publisher { forge: &**forge, pull: which, claim: Some(claim) };
+        let run = Run { worker: self, claim, forge, publisher, pull, policy, asked, known };
+        match skip {
+            Some(skip) => run.skip(&skip).await,
+            None => run.review().await,
+        }
+    }
+}
 
-        let outsider = outside_author(&**forge, which, &pull).await?;
-        let ledger = DailyLedger::new(&self.pool, self.settings.daily_tokens, &which.repo, outsider);
-        let budget = Budget::new(self.reviewer.settings.review_tokens, Some(Arc::new(ledger)));
-        let report = unless_stopped(claim, self.examine(forge, which, &pull, &asked, &budget)).await;
-        let publishing = async {
-            let report = report?;
-            // The diff was fetched by number, so it is this head's only if the head is still the same.
-            let (now, found) = tokio::try_join!(forge.pull(which), publisher.summaries())?;
-            if !now.is_open() || !now.has_same_diff(&pull) {
-                return Err(ClaimError::Interrupted.into());
+impl Run<'_> {
+    fn last_status(&self) -> Option<String> {
+        self.known.as_ref().and_then(|known| known.status.clone())
+    }
+
+    async fn skip(&self, skip: &Skip) -> Result<Outcome> {
+        let mut status = self.last_status();
+        // A commit that was reviewed because someone asked keeps its verdict.
+        let has_verdict = status.as_ref().is_some_and(|last| last.starts_with(&self.pull.head.sha))
+            && self.known.as_ref().is_some_and(|known| known.commit.as_ref() == Some(&self.pull.head.sha));
+        let is_wanted = self.policy.fail_on.is_some() && !self.policy.shadow;
+        if let Some(new) = skip.status(&self.pull).filter(|_| is_wanted)
+            && !(has_verdict && status.as_ref().is_some_and(|last| last.split(' ').nth(1) == Some(&new.name)))
+        {
+            status = Some(self.publisher.set_status(&self.pull, &new, status).await?);
+        }
+        let mut transaction = self.claim.transaction().await?;
+        pulls::record(
+            &mut transaction,
+            self.publisher.pull,
+            &Visit { policy: &self.policy, review: Err(&skip.reason), status },
+        )
+        .await?;
+        transaction.commit().await?;
+        tracing::info!(reason = skip.reason, "not reviewed");
+        Ok(Outcome::Done)
+    }
+
+    async fn review(&self) -> Result<Outcome> {
+        let budget = self.worker.budget(&**self.forge, self.publisher.pull, &self.pull).await?;
+        let examined = unless_stopped(self.claim, self.examine(&budget)).await;
+        let outcome = tokio::join!(async { self.conclude(examined?).await }, budget.close()).0;
+        // This process may have stalled between a check and its write, and so have written over a newer review.
+        if let Err(PublishError::Claim(ClaimError::Lost)) = outcome {
+            let again = Job::Review { pull: self.publisher.pull.clone(), delivery: None };
+            queue::enqueue(&mut *self.worker.pool.acquire().await?, &again.queued()).await?;
+        }
+        outcome
+    }
+
+    async fn examine(&self, budget: &Budget) -> Result<Report> {
+        let (pool, which) = (&self.worker.pool, self.publisher.pull);
+        let fetching = timed("fetch", forge::fetch_change(self.forge, which, &self.pull));
+        let recalling = self.publisher.recall(&self.pull, self.known.as_ref().map(|known| known.findings.clone()));
+        let (change, recalled, dismissals) = tokio::join!(fetching, recalling, dismissals::for_pull(pool, which));
+        let mut earlier = recalled?.findings;
+        for tracked in earlier.iter_mut().filter(|tracked| tracked.state.is_standing()) {
+            if self.asked.iter().any(|request| request.restores.as_ref() == Some(&tracked.finding.id)) {
+                tracked.state = State::Open;
             }
-            let body = summary::render(&report, Links::new(&**forge, &pull).as_ref());
-            publisher.post(found, &body, !asked.is_empty() && claim.attempt == 1).await?;
-            Result::Ok(report)
-        };
-        let report = tokio::join!(timed("publish", publishing), budget.close()).0?;
-
-        let will_retry = report.worth_retrying && claim.attempt < self.attempts_for(&report);
-        self.record(claim, which, &report, if will_retry { &[] } else { &asked }).await?;
-        let cause = if report.complete { "the second opinion was unavailable".into() } else { report.gaps.join(" ") };
-        Ok(if will_retry { Outcome::Failed { cause, lasting: false } } else { Outcome::Done })
-    }
-
-    /// An outage costs nothing to try again. A sub-agent that is too slow costs its whole time-out, and its tokens.
-    fn attempts_for(&self, report: &Report) -> usize {
-        const IF_TOO_SLOW: usize = 3;
-        let timed_out = report.agents.iter().any(|agent| agent.status == AgentStatus::TimedOut);
-        self.settings.job_attempts.min(if timed_out { IF_TOO_SLOW } else { usize::MAX })
-    }
-
-    async fn examine(
-        &self,
-        forge: &Arc<dyn Forge>,
-        which: &PullRef,
-        pull: &Pull,
-        asked: &[Pending],
-        budget: &Budget,
-    ) -> Result<Report> {
-        let fetching = timed("fetch", forge::fetch_change(forge, which, pull));
-        let (change, dismissals) = tokio::join!(fetching, dismissals::of(&self.pool, &which.repo));
-        let not_before = asked.iter().map(|request| request.asked_at).fold(0.0, f64::max);
-        let cache = StoredResults { pool: &self.pool, repo: &which.repo, not_before };
+        }
+        let not_before = self.asked.iter().filter_map(|request| request.fresh_since).fold(0.0, f64::max);
+        let cache = StoredResults { pool, repo: &which.repo, not_before };
         let options = Options {
             cache: Some(&cache),
-            named: asked.iter().filter_map(|request| request.skill.clone()).collect(),
+            named: self.asked.iter().filter_map(|request| request.skill.clone()).collect(),
             dismissals: dismissals?,
+            earlier,
+            author: self.pull.user.clone(),
             progress: Some(&telemetry::count_agent),
-            ..Options::new(budget)
+            ..Options::new(budget, self.policy.clone())
         };
-        Ok(timed("review", self.reviewer.review(change?, &options)).await)
+        Ok(timed("review", self.worker.reviewer.review(change?, &options)).await)
     }
 
-    async fn record(&self, claim: &Claim, which: &PullRef, report: &Report, served: &[Pending]) -> Result<()> {
-        let mut transaction = match claim.transaction().await {
-            // This process stalled between its check and its write, which may have replaced a newer review.
-            Err(ClaimError::Lost) => {
-                let again = Job::Review { pull: which.clone(), delivery: None };
-                queue::enqueue(&mut *self.pool.acquire().await?, &again.queued()).await?;
-                return Err(ClaimError::Lost.into());
+    async fn conclude(&self, mut report: Report) -> Result<Outcome> {
+        // An outage costs nothing to try again. A sub-agent that is too slow costs its whole time-out, and its tokens.
+        let (attempt, most) = (self.claim.attempt, self.worker.settings.job_attempts);
+        let timed_out = report.agents.iter().any(|agent| agent.status == AgentStatus::TimedOut);
+        let will_retry = report.worth_retrying && attempt < if timed_out { most.min(FEW_ATTEMPTS) } else { most };
+        let asked = attempt == 1 && self.asked.iter().any(|request| request.fresh_since.is_some());
+        let circumstances = Circumstances { asked, will_retry, last_status: self.last_status() };
+        let published = match self.policy.shadow {
+            true => Published::default(),
+            false => {
+                timed("publish", self.publisher.publish(&self.pull, &self.policy, &mut report, circumstances)).await?
             }
-            transaction => transaction?,
         };
-        reviews::record(&mut transaction, which, report).await?;
-        requests::mark_served(&mut transaction, which, served).await?;
+        let cause = match (will_retry, report.complete) {
+            (true, true) => Some("the second opinion was unavailable".into()),
+            (true, false) => Some(report.gaps.join(" ")),
+            (false, _) => (published.worth_retrying && attempt < most.min(FEW_ATTEMPTS))
+                .then(|| "the forge did not take every inline comment".into()),
+        };
+
+        let (which, mut transaction) = (self.publisher.pull, self.claim.transaction().await?);
+        reviews::record(&mut transaction, which, &report).await?;
+        pulls::record(
+            &mut transaction,
+            which,
+            &Visit { policy: &self.policy, review: Ok(&report), status: published.status },
+        )
+        .await?;
+        requests::mark_served(&mut transaction, which, if cause.is_some() { &[] } else { &self.asked }).await?;
         transaction.commit().await?;
         metrics::counter!("tercet_reviews_total", "outcome" => report.outcome()).increment(1);
         tracing::info!(
@@ -112,15 +162,6 @@ impl Worker {
             findings = report.findings.len(),
             "reviewed"
         );
-        Ok(())
-    }
-}
-
-/// The author, if they may lack push access and so have a budget of their own.
-async fn outside_author<'a>(forge: &dyn Forge, which: &PullRef, pull: &'a Pull) -> Result<Option<&'a User>> {
-    let Some(author) = pull.user.as_ref().filter(|_| pull.may_be_an_outsiders()) else { return Ok(None) };
-    match forge.can_push(&which.repo, author).await {
-        Err(error) if error.may_pass() => Err(error.into()),
-        can_push => Ok((!can_push.unwrap_or(false)).then_some(author)),
+        Ok(cause.map_or(Outcome::Done, |cause| Outcome::Failed { cause, lasting: false }))
     }
 }

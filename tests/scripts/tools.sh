@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples,
-# python, python-linters.
+# github-openapi, python, python-linters.
 # Each ends up in .tools/, as a link if it was installed already.
 set -euo pipefail
 
@@ -101,6 +101,16 @@ get_webhook_examples() {
     npm install --silent --no-save --no-audit --ignore-scripts --prefix "$tools" @octokit/webhooks-examples@7.6.1
 }
 
+# The package holds 400 MB of descriptions, of which one is needed.
+get_github_openapi() {
+    has npm || from_system npm npm node
+    local archive
+    archive=$tools/$(npm pack --silent --pack-destination "$tools" @octokit/openapi@24)
+    tar -xzOf "$archive" package/generated/api.github.com.json >"$tools/github-openapi.part"
+    mv "$tools/github-openapi.part" "$tools/github-openapi.json"
+    rm "$archive"
+}
+
 get_python_linters() {
     python3 -c 'import ensurepip' 2>/dev/null || from_system python3-venv python3 python
     python3 -m venv "$tools/python"
@@ -114,6 +124,7 @@ for tool in "$@"; do
     promtool) [ -x "$tools/bin/promtool" ] || get_promtool ;;
     shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
     webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] || get_webhook_examples ;;
+    github-openapi) [ -f "$tools/github-openapi.json" ] || get_github_openapi ;;
     # Sandboxed scripts see only the system's programs.
     python) [ -x /usr/bin/python3 ] || from_system python3 python3 python ;;
     python-linters) [ -x "$tools/python/bin/mypy" ] || get_python_linters ;;

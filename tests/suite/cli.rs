@@ -3,13 +3,14 @@
 use serde_json::json;
 
 use crate::support::{
-    BASE, assert_has, faulty,
-    github::GitHub,
-    github_token,
+    BASE, assert_has,
+    fake::{Fake, ForgeKind},
+    faulty, github_token,
     local::{Local, each},
     model::finds_the_injection,
     repo::Repo,
     service::{run, run_with_input},
+    world::visible,
 };
 
 fn leak() -> String {
@@ -121,7 +122,7 @@ async fn a_repository_under_review_cannot_supply_settings() {
 
 #[tokio::test]
 async fn a_pull_request_is_reviewed_by_address_and_posted_only_when_asked() {
-    let github = GitHub::new(&[("orders.py", BASE)]).await;
+    let github = Fake::new(ForgeKind::GitHub, &[("orders.py", BASE)]).await;
     let address = format!("{}/acme/shop/pull/{}", github.url(), github.open(&[("orders.py", &(faulty() + &leak()))]));
     let printed =
         run(github.repo.path(), &["review", &address, "--format", "markdown"], &github.variables()).await.stdout;
@@ -129,5 +130,5 @@ async fn a_pull_request_is_reviewed_by_address_and_posted_only_when_asked() {
     for _ in 0..2 {
         assert_eq!(run(github.repo.path(), &["review", &address, "--post"], &github.variables()).await.status, 0);
     }
-    assert_eq!(github.bot_comments(1), [printed.trim_end()]);
+    assert_eq!(Vec::from_iter(github.bot_comments(1).iter().map(|body| visible(body))), [printed.trim_end()]);
 }

@@ -6,13 +6,18 @@ use tercet::{
     config::{Settings, Sources},
     domain::{
         diff::{Content, Status},
-        pull::{PullRef, Repo as RepoName},
+        pull::PullRef,
     },
-    forge::{self, Access, Forge, ForgeError},
+    forge::{self, Access, Connection, Forge, ForgeError, HookHolder},
     publish::Publisher,
 };
 
-use crate::support::{gitea::Gitea, github::GitHub, repo::Repo, service::Variables};
+use crate::support::{
+    fake::{Fake, ForgeKind},
+    gitea::Gitea,
+    repo::Repo,
+    service::Variables,
+};
 
 const BEFORE: [(&str, &str); 4] = [
     ("old name.py", "a = 1\nb = 2\n"),
@@ -31,11 +36,13 @@ fn make_the_change(repo: &Repo, branch: &str) {
 }
 
 #[tokio::test]
-async fn github_keeps_the_contract() {
-    let github = GitHub::new(&BEFORE).await;
-    make_the_change(&github.repo, "change-1");
-    github.open(&[]);
-    keeps_the_contract(github.variables(), "github:acme/shop", &github.repo).await;
+async fn github_and_gitlab_keep_the_contract() {
+    for kind in [ForgeKind::GitHub, ForgeKind::GitLab] {
+        let fake = Fake::new(kind, &BEFORE).await;
+        make_the_change(&fake.repo, "change-1");
+        fake.open(&[]);
+        keeps_the_contract(fake.variables(), &format!("{kind}:{}", fake.name()), &fake.repo).await;
+    }
 }
 
 #[tokio::test]
@@ -50,13 +57,14 @@ async fn gitea_keeps_the_contract() {
 async fn keeps_the_contract(variables: Variables, name: &str, repo: &Repo) {
     let mut settings = Settings::read(&Sources::from_variables(variables)).unwrap().forges.remove(0);
     settings.pacing = tercet::config::Pacing::Off;
-    let (forge, which) = (forge::connect(&settings).unwrap(), PullRef { repo: name.parse().unwrap(), number: 1 });
+    let which = PullRef { repo: name.parse().unwrap(), number: 1 };
+    let forge = Connection::new(&settings).unwrap().to(&which.repo);
     gives_the_change_and_its_files(&forge, &which, &repo.git(&["rev-parse", "HEAD"])).await;
     keeps_one_comment(&*forge, &which).await;
-    keeps_one_hook(&*forge, &which.repo).await;
+    keeps_one_hook(&*forge, &HookHolder::Repository(which.repo.clone())).await;
     assert!(matches!(forge.pull(&PullRef { number: 99, ..which.clone() }).await, Err(ForgeError::NotFound(_))));
     settings.token = Some("expired".into());
-    assert!(matches!(forge::connect(&settings).unwrap().me().await, Err(ForgeError::BadToken)));
+    assert!(matches!(Connection::new(&settings).unwrap().to(&which.repo).me().await, Err(ForgeError::BadToken)));
 }
 
 async fn gives_the_change_and_its_files(forge: &Arc<dyn Forge>, which: &PullRef, head: &str) {
@@ -77,21 +85,24 @@ async fn gives_the_change_and_its_files(forge: &Arc<dyn Forge>, which: &PullRef,
     let (files, policy) = (change.head.unwrap(), change.policy.unwrap());
     assert_eq!(policy.read("lib/é#1.py").await.unwrap().as_deref(), Some("one\n"));
     let all = files.list("").await.unwrap().files;
-    let archived = files.texts(&all, 0).await;
-    assert_eq!((archived.len(), archived["new name.py"].as_deref()), (3, Some("a = 1\nb = 2\n")));
+    let has_archives = which.repo.forge != ForgeKind::GitLab;
+    let fetched = files.texts(&all, if has_archives { 0 } else { 9 }).await;
+    assert_eq!(fetched.len(), if has_archives { 3 } else { 4 });
+    assert_eq!(fetched["new name.py"].as_deref(), Some("a = 1\nb = 2\n"));
     assert_eq!(files.read("lib/é#1.py").await.unwrap().as_deref(), Some("one\ntwo\n"), "though the archive lacks it");
     for unreadable in ["link", "logo.png", "gone.py", "lib", "../x"] {
         assert_eq!(files.read(unreadable).await.unwrap(), None, "{unreadable}");
     }
-    let root = forge.tree(&which.repo, head, false).await.unwrap().unwrap();
+    let source = forge.clone().source(&which.repo, head);
+    let root = source.folder(None).await.unwrap();
     let lib = root.iter().find(|entry| entry.path == "lib").unwrap();
-    assert_eq!(forge.tree(&which.repo, &lib.id, false).await.unwrap().unwrap()[0].path, "é#1.py");
+    assert_eq!(source.folder(Some(lib)).await.unwrap()[0].path, "é#1.py");
 }
 
 async fn keeps_one_comment(forge: &dyn Forge, pull: &PullRef) {
     let publisher = Publisher { forge, pull, claim: None };
     let post = async |found, words: &str| {
-        publisher.post(found, &format!("{words} <!-- tercet:summary -->"), false).await.unwrap()
+        publisher.post_summary(found, &format!("{words} <!-- tercet:summary -->"), false).await.unwrap()
     };
     let first = post(vec![], "First").await;
     forge.write_comment(forge.turn(Access::Create).await.unwrap(), pull, None, &first.body).await.unwrap();
@@ -99,18 +110,18 @@ async fn keeps_one_comment(forge: &dyn Forge, pull: &PullRef) {
     let found = publisher.summaries().await.unwrap();
     assert!(found.len() == 1 && found[0].body.starts_with("Edited"));
     for _ in 0..2 {
-        forge.acknowledge(&pull.repo, first.id).await.unwrap();
+        forge.acknowledge(pull, first.id, false).await.unwrap();
     }
-    forge.delete_comment(&pull.repo, first.id).await.unwrap();
+    forge.delete_comment(pull, first.id).await.unwrap();
     assert_ne!(post(found, "Deleted since it was listed").await.id, first.id);
 }
 
-async fn keeps_one_hook(forge: &dyn Forge, repo: &RepoName) {
+async fn keeps_one_hook(forge: &dyn Forge, repo: &HookHolder) {
     for _ in 0..2 {
         forge.set_hook(repo, "http://127.0.0.1:1/hook", "secret", &forge.hooks(repo).await.unwrap()).await.unwrap();
     }
     let hooks = forge.hooks(repo).await.unwrap();
-    assert_eq!(Vec::from_iter(hooks.iter().map(|hook| hook.config.url.as_str())), ["http://127.0.0.1:1/hook"]);
+    assert_eq!(Vec::from_iter(hooks.iter().map(|hook| hook.url.as_str())), ["http://127.0.0.1:1/hook"]);
     forge.delete_hook(repo, hooks[0].id).await.unwrap();
     assert!(forge.hooks(repo).await.unwrap().is_empty());
 }

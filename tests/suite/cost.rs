@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    BASE, assert_has, assert_lacks, faulty,
+    BASE, assert_has, faulty,
     local::{Local, each, skill},
     model::{Say, finds_the_injection},
     numbered,
@@ -48,12 +48,13 @@ async fn a_push_rereads_only_what_changed_and_a_rebase_nothing() {
     world.model.take();
     world.push(number, &[("b.py", "b = 2\n")]).await;
     assert_has(&world.summary(number).await, "orders.py:16");
-    assert_eq!(world.model.asked().len(), 4);
-    assert_lacks(&world.model.heard(), "def search");
+    let rereading = Vec::from_iter(world.model.asked().into_iter().filter(|asked| asked.text.contains("def search")));
+    assert_eq!((world.model.asked().len(), rereading.len()), (5, 1));
+    assert_eq!(rereading[0].role(), "second-opinion", "the push may have fixed it");
 
     world.model.take();
-    world.github.repo.commit("main", &[("orders.py", &format!("import a\nimport b\n{}", padded(BASE)))]);
-    world.github.repo.git(&["rebase", "--quiet", "main", "change-1"]);
+    world.forge.repo.commit("main", &[("orders.py", &format!("import a\nimport b\n{}", padded(BASE)))]);
+    world.forge.repo.git(&["rebase", "--quiet", "main", "change-1"]);
     world.announce("synchronize", number).await;
     assert_has(&world.summary(number).await, "orders.py:18");
     assert_eq!(world.model.asked().len(), 0);
@@ -75,8 +76,8 @@ async fn a_kept_result_ends_with_what_it_rested_on() {
         ((&path, &text), "bug-review"),
     ] {
         world.model.take();
-        world.github.repo.commit("main", &[on_main]);
-        world.github.repo.git(&["rebase", "--quiet", "main", "change-1"]);
+        world.forge.repo.commit("main", &[on_main]);
+        world.forge.repo.git(&["rebase", "--quiet", "main", "change-1"]);
         world.announce("synchronize", number).await;
         assert_has(&world.summary(number).await, "SQL injection");
         assert_eq!(world.model.roles(), [redone]);
@@ -100,8 +101,8 @@ async fn daily_budgets_hold_across_reviews() {
     {
         let world = World::new(&[(&format!("TERCET_BUDGET_{variable}"), "9k")]).await;
         let review = async |from_fork: bool, text: &str| {
-            let number = world.github.open(&[("a.py", text)]);
-            world.github.edit(number, |pull| pull.from_fork = from_fork);
+            let number = world.forge.open(&[("a.py", text)]);
+            world.forge.edit(number, |pull| pull.from_fork = from_fork);
             world.announce("opened", number).await;
             world.summary(number).await
         };

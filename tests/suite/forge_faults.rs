@@ -2,36 +2,37 @@
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use crate::support::{assert_has, assert_lacks, eventually, github::Fault, local::borrowed, numbered, world::World};
+use crate::support::{assert_has, assert_lacks, eventually, fake::Fault, local::borrowed, numbered, world::World};
 
 const ONE_ATTEMPT: (&str, &str) = ("TERCET_JOB_ATTEMPTS", "1");
 
 #[tokio::test]
 async fn a_write_whose_reply_was_lost_is_looked_for_before_it_is_repeated() {
     let world = World::new(&[ONE_ATTEMPT]).await;
-    world.github.fail("GET", 3, Fault::Refuse(503, vec![], "Unavailable"));
-    world.github.fail("POST", 1, Fault::Refuse(500, vec![], "Server Error"));
-    world.github.fail("POST", 1, Fault::LoseReply);
+    world.forge.fail("GET", 3, Fault::Refuse(503, vec![], "Unavailable"));
+    const SUMMARY: &str = "POST /api/v3/repos/acme/shop/issues";
+    world.forge.fail(SUMMARY, 1, Fault::Refuse(500, vec![], "Server Error"));
+    world.forge.fail(SUMMARY, 1, Fault::LoseReply);
     assert_has(&world.summary(world.open_faulty().await).await, "SQL injection");
-    assert_eq!(world.github.calls("POST"), 2);
+    assert_eq!(world.forge.calls(SUMMARY), 2);
 }
 
 #[tokio::test]
 async fn retry_after_holds_every_call_and_spends_no_attempt() {
     let world = World::new(&[ONE_ATTEMPT]).await;
-    world.github.fail(
+    world.forge.fail(
         "GET",
         1,
         Fault::Refuse(403, vec![("retry-after", "1".into())], "You have exceeded a secondary rate limit."),
     );
-    world.github.fail("POST", 1, Fault::Refuse(429, vec![("retry-after", "1".into())], "Slow down"));
+    world.forge.fail("POST", 1, Fault::Refuse(429, vec![("retry-after", "1".into())], "Slow down"));
     let first = world.open_faulty().await;
     world.service.logged("rate limited").await;
     let second = world.open(&[("b.py", "b = 1\n")]).await;
     assert_has(&world.summary(first).await, "SQL injection");
     assert_has(&world.summary(second).await, "No findings");
-    let calls = world.github.state().calls.clone();
-    assert!(calls[1].1 - calls[0].1 >= Duration::from_secs(1));
+    let calls = world.forge.state().calls.clone();
+    assert!(calls[2].1 - calls[0].1 >= Duration::from_secs(1), "only the first two go out together");
 }
 
 #[tokio::test]
@@ -40,7 +41,7 @@ async fn a_spent_quota_puts_the_job_back_until_it_returns() {
     let spent = vec![("x-ratelimit-remaining", "0".into()), ("x-ratelimit-reset", reset.to_string())];
     for (headers, minutes) in [(spent, "30"), (vec![], "1")] {
         let world = World::new(&[ONE_ATTEMPT]).await;
-        world.github.fail("GET", 1, Fault::Refuse(403, headers, "API rate limit exceeded"));
+        world.forge.fail("GET", 1, Fault::Refuse(403, headers, "API rate limit exceeded"));
         world.open_faulty().await;
         let postponed = "select ceil(extract(epoch from run_at - now()) / 60 - 0.1) from jobs
                          where state = 'waiting' and attempts = 0 and started_at is not null";
@@ -48,7 +49,7 @@ async fn a_spent_quota_puts_the_job_back_until_it_returns() {
             eventually("the job to be put back", async || world.database.column(postponed).await.pop()).await,
             minutes
         );
-        assert_eq!(world.github.calls(""), 1);
+        assert!(world.forge.calls("") <= 2, "the pull request and the policy are asked for together");
     }
 }
 
@@ -61,7 +62,7 @@ async fn by_default_writes_to_github_are_a_second_apart() {
     }
     world.settle().await;
     let writes = Vec::from_iter(
-        world.github.state().calls.iter().filter(|(call, _)| call.starts_with("POST")).map(|call| call.1),
+        world.forge.state().calls.iter().filter(|(call, _)| call.starts_with("POST")).map(|call| call.1),
     );
     assert!(writes.len() == 4 && writes[3] - began >= Duration::from_secs(3));
 }
@@ -72,7 +73,7 @@ async fn a_job_that_cannot_succeed_dies_and_says_so_above_the_last_review() {
     let number = world.open_faulty().await;
     world.settle().await;
     let cut_off = b"diff --git a/a.py b/a.py\n--- a/a.py\n+++ b/a.py\n@@ -1,9 +1,9 @@\n-a\n".to_vec();
-    world.github.fail(" diff", 2, Fault::Body(cut_off));
+    world.forge.fail(" diff", 2, Fault::Body(cut_off));
     world.push(number, &[("b.py", "b = 1\n")]).await;
     let summary = world.summary(number).await;
     assert!(summary.starts_with("**Review incomplete**"), "{summary}");

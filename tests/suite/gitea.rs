@@ -5,35 +5,17 @@ use serde_json::{Value, json};
 
 use crate::support::{
     BASE, SECRET, assert_has, eventually, faulty,
-    gitea::{Gitea, site, token},
+    gitea::{Gitea, Installed, site, token},
     http,
-    model::{Model, finds_the_injection},
-    servers::Database,
-    service::{Service, run, variables},
+    model::Say,
+    service::run,
+    stage::Stage,
+    world::ids,
 };
-
-struct Installed {
-    gitea: Gitea,
-    service: Service,
-    database: Database,
-    _model: Model,
-}
-
-async fn installed() -> Installed {
-    let (gitea, database) = (Gitea::new(&[("orders.py", BASE)]).await, Database::new().await);
-    let model = Model::new(finds_the_injection).await;
-    let settings = [gitea.variables("bot").await, model.variables(), variables(&[("DATABASE_URL", &database.url)])];
-    let service = Service::start(&[], &settings.concat()).await;
-    let arguments = ["install", &format!("gitea:{}", gitea.name), "--url", &service.url];
-    let output = run(gitea.repo.path(), &arguments, &gitea.variables("owner").await).await;
-    assert_has(&output.stdout, "Created the webhook");
-    assert_has(&output.stderr, "ALLOWED_HOST_LIST");
-    Installed { gitea, service, database, _model: model }
-}
 
 #[tokio::test]
 async fn a_pull_request_is_reviewed_from_opening_to_its_fix() {
-    let Installed { gitea, service, .. } = &installed().await;
+    let Installed { gitea, service, .. } = &Installed::new(&[("orders.py", BASE)]).await;
     let head = gitea.push(&[("orders.py", &faulty())]).await;
     gitea.open("Search").await;
     let (id, body) = gitea.summary_with("SQL injection").await;
@@ -53,14 +35,14 @@ async fn a_pull_request_is_reviewed_from_opening_to_its_fix() {
 
 #[tokio::test]
 async fn a_draft_is_reviewed_once_ready_and_again_on_a_new_base() {
-    let Installed { gitea, service, database, .. } = &installed().await;
+    let Installed { gitea, service, database, .. } = &Installed::new(&[("orders.py", BASE)]).await;
     gitea.push(&[("orders.py", &faulty())]).await;
     gitea.repo.git(&["branch", "release"]);
     gitea.upload("release").await;
     gitea.push(&[("b.py", "b = 1\n")]).await;
     gitea.open("WIP: Search").await;
     service.logged("a draft is reviewed only when asked").await;
-    assert!(database.column("select key from jobs").await.is_empty());
+    assert!(database.column("select id from reviews").await.is_empty());
     gitea.edit_pull(json!({"title": "Search orders"})).await;
     gitea.summary_with("SQL injection").await;
     gitea.edit_pull(json!({"base": "release"})).await;
@@ -69,7 +51,7 @@ async fn a_draft_is_reviewed_once_ready_and_again_on_a_new_base() {
 
 #[tokio::test]
 async fn a_stale_diff_is_never_passed_off_as_the_new_head() {
-    let Installed { gitea, .. } = &installed().await;
+    let Installed { gitea, .. } = &Installed::new(&[("orders.py", BASE)]).await;
     let old = gitea.push(&[("b.py", "b = 1\n")]).await;
     gitea.open("Search").await;
     gitea.summary_with("No findings").await;
@@ -90,7 +72,7 @@ async fn a_stale_diff_is_never_passed_off_as_the_new_head() {
 
 #[tokio::test]
 async fn install_repairs_a_hook_and_a_form_hook_works_too() {
-    let Installed { gitea, service, .. } = &installed().await;
+    let Installed { gitea, service, .. } = &Installed::new(&[("orders.py", BASE)]).await;
     let (repo, owner) = (format!("gitea:{}", gitea.name), gitea.variables("owner").await);
     let config =
         |secret| json!({"url": format!("{}/webhooks/gitea", service.url), "content_type": "form", "secret": secret});
@@ -122,4 +104,43 @@ async fn giteas_renderer_finds_nothing_live_in_a_models_words() {
     let render = http().post(format!("{}/api/v1/markup", site())).bearer_auth(token("owner").await).json(&request);
     let html = render.send().await.unwrap().text().await.unwrap();
     assert!(html.contains("owner") && !html.contains("<a") && !html.contains("<img"), "{html}");
+}
+
+#[tokio::test]
+async fn a_forks_pull_request_gets_a_thread_an_answer_in_it_and_a_status() {
+    let stage = Stage::Gitea(Installed::new(&[("orders.py", BASE), (".tercet/config.toml", "fail_on = 'high'")]).await);
+    let Stage::Gitea(Installed { gitea, model, .. }) = &stage else { unreachable!() };
+    gitea.api("owner", Method::PUT, "/collaborators/bot", json!({"permission": "write"})).await;
+    let fork = gitea.api("outsider", Method::POST, "/forks", json!({})).await["full_name"].as_str().unwrap().to_owned();
+    let head = gitea.repo.commit("change", &[("orders.py", &faulty())]);
+    gitea.upload_as("outsider", &fork, "change").await;
+    gitea
+        .api("outsider", Method::POST, "/pulls", json!({"title": "Search", "head": "outsider:change", "base": "main"}))
+        .await;
+    let id = ids(&stage.summary_with("SQL injection").await).remove(0);
+    let state = async || {
+        gitea.api("owner", Method::GET, &format!("/commits/{head}/status"), Value::Null).await["state"].clone()
+    };
+    assert_eq!(state().await, "failure");
+
+    model.rescript(|_| Some(Say::Text("Bind the name.".into())));
+    gitea.comment("outsider", &format!("/review ask How do I fix {id}?")).await;
+    let comments =
+        eventually("the answer", async || Some(stage.inline_comments().await).filter(|all| all.len() == 2)).await;
+    assert!(comments[1].body.starts_with("Bind the name.") && comments[1].place == comments[0].place);
+    stage.maintainer_says(&format!("/review dismiss {id}")).await;
+    assert_eq!(state().await, "success");
+}
+
+#[tokio::test]
+async fn what_a_failed_review_left_pending_is_not_published_twice() {
+    let stage = Stage::Gitea(Installed::new(&[("orders.py", BASE)]).await);
+    let Stage::Gitea(Installed { gitea, .. }) = &stage else { unreachable!() };
+    stage.push(&[("a.py", "a = 1\n")]).await;
+    let left = [json!({"path": "a.py", "new_position": 1, "body": "Left over <!-- tercet:finding AAAA -->"})];
+    gitea
+        .api("bot", Method::POST, "/pulls/1/reviews", json!({"event": "PENDING", "body": "x", "comments": left}))
+        .await;
+    stage.push(&[("orders.py", &faulty())]).await;
+    assert_eq!(Vec::from_iter(stage.inline_comments().await.into_iter().map(|it| it.place.unwrap().0)), ["orders.py"]);
 }

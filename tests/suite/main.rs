@@ -1,4 +1,4 @@
-//! Drives the binary against real Postgres, git and Gitea, a fake GitHub and a scripted model. `make test` gets them.
+//! Drives the binary against real Postgres, git and Gitea, fakes of GitHub and GitLab, and a scripted model. `make test` gets them.
 
 mod agents;
 mod cli;
@@ -9,7 +9,14 @@ mod diffs;
 mod eval;
 mod forge_faults;
 mod gitea;
+mod github_app;
+mod gitlab;
+mod inline;
+mod install;
+mod lifecycle;
+mod migrations;
 mod operating;
+mod policy;
 mod providers;
 mod queue;
 mod receiver;
@@ -18,6 +25,9 @@ mod scripts;
 mod second_opinion;
 mod service;
 mod skills;
+mod status;
+mod story;
 mod summary;
 mod support;
 mod tools;
+mod walk;

@@ -27,7 +27,7 @@ async fn metrics_pass_promtool_and_name_no_repository() {
         "tercet_stage_seconds_count{stage=\"publish\"} 1",
         "tercet_agents_total{skill=\"security-review\",status=\"ok\"} 1",
         "tercet_tokens_total{model=\"openai/scripted\",kind=\"output\"} 50",
-        "tercet_forge_calls_total{forge=\"github\",access=\"write\",outcome=\"ok\"} 1",
+        "tercet_forge_calls_total{forge=\"github\",access=\"write\",outcome=\"ok\"} 2",
         "tercet_forge_wait_seconds_count{forge=\"github\"}",
     ] {
         assert_has(&metrics, line);

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::support::{
     SECRET, assert_has,
-    github::EXAMPLES,
+    fake::EXAMPLES,
     http,
     service::{Service, variables},
     world::{World, delivery, sign, status},
@@ -13,7 +13,7 @@ use crate::support::{
 #[tokio::test]
 async fn a_delivery_that_is_not_signed_with_the_secret_leaves_no_trace() {
     let world = World::new(&[]).await;
-    let body = world.github.event("opened", world.github.open(&[("a.py", "a = 1\n")])).to_string();
+    let body = world.forge.event("opened", world.forge.open(&[("a.py", "a = 1\n")])).to_string();
     let signed = |secret, body: &str| format!("sha256={}", sign(secret, body.as_bytes()));
     let bare = sign(SECRET, body.as_bytes());
     for signature in
@@ -29,7 +29,7 @@ async fn a_delivery_that_is_not_signed_with_the_secret_leaves_no_trace() {
     }
     assert_eq!(status(http().post(format!("{}/webhooks/github", world.service.url)).body("not even JSON")).await, 401);
     assert_eq!(world.database.column("select id from deliveries union select key from jobs").await, [""; 0]);
-    assert_eq!(world.github.calls(""), 0);
+    assert_eq!(world.forge.calls(""), 0);
 }
 
 #[tokio::test]
@@ -54,7 +54,7 @@ async fn a_malformed_or_oversized_body_is_refused_with_its_cause() {
 #[tokio::test]
 async fn a_redelivery_does_nothing() {
     let world = World::new(&[]).await;
-    let body = world.github.event("opened", world.github.open(&[("a.py", "a = 1\n")])).to_string();
+    let body = world.forge.event("opened", world.forge.open(&[("a.py", "a = 1\n")])).to_string();
     let send = || status(delivery(&world.service, "pull_request", "same", body.clone()));
     let mut statuses = futures::future::join_all([send(), send(), send(), send()]).await;
     statuses.sort();
@@ -62,13 +62,13 @@ async fn a_redelivery_does_nothing() {
     world.summary(1).await;
     assert_eq!(send().await, 200);
     world.settle().await;
-    assert_eq!(world.github.calls(" diff"), 1);
+    assert_eq!(world.forge.calls(" diff"), 1);
 }
 
 #[tokio::test]
 async fn a_form_body_is_read_like_json() {
     let world = World::new(&[]).await;
-    let payload = world.github.event("opened", world.github.open(&[("a.py", "a = 1\n")])).to_string();
+    let payload = world.forge.event("opened", world.forge.open(&[("a.py", "a = 1\n")])).to_string();
     let form = url::form_urlencoded::Serializer::new(String::new()).append_pair("payload", &payload).finish();
     assert_eq!(status(delivery(&world.service, "pull_request", "1", form)).await, 202);
     assert_has(&world.summary(1).await, "No findings");
@@ -94,7 +94,7 @@ async fn every_published_example_is_understood() {
 #[tokio::test]
 async fn only_a_changed_base_makes_an_edit_worth_a_review() {
     let world = World::new(&[]).await;
-    let mut edited = world.github.event("edited", world.github.open(&[("a.py", "a = 1\n")]));
+    let mut edited = world.forge.event("edited", world.forge.open(&[("a.py", "a = 1\n")]));
     edited["changes"] = json!({"title": {"from": "Old"}});
     assert_eq!(world.deliver(&edited).await, 200);
     edited["changes"] = json!({"base": {"ref": {"from": "old"}, "sha": {"from": "0"}}});
@@ -104,7 +104,7 @@ async fn only_a_changed_base_makes_an_edit_worth_a_review() {
 #[tokio::test]
 async fn a_repository_that_is_not_listed_is_not_served() {
     let world = World::new(&[("TERCET_REPOSITORIES", "other/*, acme/site")]).await;
-    assert_eq!(world.announce("opened", world.github.open(&[])).await, 200);
+    assert_eq!(world.announce("opened", world.forge.open(&[])).await, 200);
     assert_eq!(
         world.database.column("select decision from deliveries").await,
         ["the repository is not in TERCET_REPOSITORIES"]
@@ -114,7 +114,7 @@ async fn a_repository_that_is_not_listed_is_not_served() {
 #[tokio::test]
 async fn during_a_database_outage_nothing_is_acknowledged() {
     let world = World::new(&[]).await;
-    let body = world.github.event("opened", world.github.open(&[("a.py", "a = 1\n")])).to_string();
+    let body = world.forge.event("opened", world.forge.open(&[("a.py", "a = 1\n")])).to_string();
     let send = || status(delivery(&world.service, "pull_request", "same", body.clone()));
     world.database.set_reachable(false).await;
     assert_eq!(

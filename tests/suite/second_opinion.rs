@@ -3,9 +3,9 @@
 use serde_json::json;
 
 use crate::support::{
-    BASE, FAULTY_LINE, assert_has, assert_lacks, faulty,
-    github::MAINTAINER,
-    github_token,
+    BASE, FAULTY_LINE, assert_has, assert_lacks,
+    fake::MAINTAINER,
+    faulty, github_token,
     local::{Local, each},
     model::{Say, finding, finds_the_injection},
     world::World,

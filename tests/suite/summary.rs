@@ -5,7 +5,7 @@ use tercet::{
         finding::{Category, Finding, Severity},
         report::{Dropped, FileReport, Report},
     },
-    publish::summary,
+    publish::{marker::Kind, summary},
 };
 
 use crate::support::assert_has;
@@ -26,6 +26,7 @@ fn finding(line: u32, words: &str) -> Finding {
         suggestion: Some("if allowed:\n    run(name)".into()),
         evidence: String::new(),
         verified: Some(false),
+        replacement: None,
     }
 }
 
@@ -42,7 +43,7 @@ fn an_incomplete_review_says_so_first_and_accounts_for_everything() {
         files: vec![file("shop/orders.py", None), file("Cargo.lock", Some("lock file"))],
         gaps: vec!["perf-review did not finish: the model did not answer in time.".into()],
         notes: vec!["There is no skill named `audit`.".into()],
-        dropped: Dropped { unanchored: 1, refuted: 2, dismissed: 0 },
+        dropped: Dropped { unanchored: 1, refuted: 2, ..Dropped::default() },
         ..Report::default()
     };
     insta::assert_snapshot!(summary::render(&report, None));
@@ -60,6 +61,6 @@ fn a_huge_review_fits_githubs_limit_and_counts_what_it_cannot_show() {
     assert_has(&body, "2000 findings");
     assert_has(&body, "5000 files not reviewed");
     let failed = summary::render_failure(&"<".repeat(5000), Some(&body));
-    assert!(failed.chars().count() <= 65_536 && summary::is_summary(&failed));
+    assert!(failed.chars().count() <= 65_536 && Kind::Summary.read(&failed).is_some());
     assert_eq!(summary::render_failure(&"<".repeat(5000), Some(&failed)), failed, "notices do not pile up");
 }

@@ -136,24 +136,24 @@ async fn sub_agents_share_one_cache_and_take_the_archive_when_it_is_cheaper() {
     let world = World::with_files(&borrowed(&many_files()), &[]).await;
     world.model.rescript(|asked| (asked.step == 0).then(|| Say::Calls(vec![read("area1/f1.py")])));
     world.summary(world.open(&[("a.py", "a = 1\n")]).await).await;
-    assert_eq!((world.github.calls("/blobs/"), world.github.calls("/tarball/")), (1, 0));
+    assert_eq!((world.forge.calls("/blobs/"), world.forge.calls("/tarball/")), (1, 0));
 
     world.model.take();
     world.model.rescript(|asked| (asked.step == 0).then(|| Say::Calls(vec![search("needle_0_")])));
     world.summary(world.open(&[("a.py", "a = 2\n")]).await).await;
     assert_eq!(results(&world.model, "bug-review"), ["area0/f0.py:1: needle_0_ = 1"], "though the archive lacks it");
-    assert_eq!((world.github.calls("/blobs/"), world.github.calls("/tarball/")), (2, 1));
+    assert_eq!((world.forge.calls("/blobs/"), world.forge.calls("/tarball/")), (2, 1));
 }
 
 #[tokio::test]
 async fn a_repository_too_large_to_list_is_read_by_folder_within_bounds() {
     let files = [many_files(), vec![skill("own", "metadata:\n  paths: '*'")]].concat();
     let world = World::with_files(&borrowed(&files), &[]).await;
-    world.github.state().truncates_trees = true;
+    world.forge.state().truncates_trees = true;
     world.model.rescript(calling("own", vec![read("area1/f59.py"), search("needle_7_")]));
     assert_has(&world.summary(world.open(&[("a.py", "a = 1\n")]).await).await, "No findings");
     let results = results(&world.model, "own");
     assert_has(&results[0], "needle_59_");
     assert_has(&results[1], "could be searched: narrow `path`");
-    assert!(world.github.calls("/tarball/") == 0 && world.github.calls("") < 50);
+    assert!(world.forge.calls("/tarball/") == 0 && world.forge.calls("") < 50);
 }

@@ -146,6 +146,10 @@ impl Input<'_> {
     }
 }
 
+pub fn rule_id(script: &str) -> &str {
+    script.split('.').next().unwrap_or(script)
+}
+
 fn finding(skill: &Skill, script: &str, input: &Input<'_>, reported: Reported) -> anyhow::Result<Finding> {
     let (line, file) = (reported.line.unwrap_or(1).max(1), input.files.iter().find(|file| file.path == reported.path));
     if file.is_none() && reported.path != DESCRIPTION {
@@ -160,12 +164,13 @@ fn finding(skill: &Skill, script: &str, input: &Input<'_>, reported: Reported) -
         severity: reported.severity.parse().map_err(anyhow::Error::msg)?,
         category: skill.header.category,
         skill: skill.name.clone(),
-        rule: Some(script.split('.').next().unwrap_or(script).to_owned()),
+        rule: Some(rule_id(script).to_owned()),
         version: skill.header.version.clone(),
         title: text::one_line(&reported.title),
         detail: text::one_line(&reported.detail),
         suggestion: reported.suggestion,
         evidence: reported.evidence.or_else(code).unwrap_or_default(),
         verified: None,
+        replacement: None,
     })
 }

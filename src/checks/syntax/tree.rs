@@ -48,9 +48,13 @@ impl Parsed {
         Ok(Self { language, root: AstGrep::doc(doc) })
     }
 
+    pub(super) fn root(&self) -> tree_sitter::Node<'_> {
+        self.root.root().get_inner_node()
+    }
+
     pub fn tree(&self) -> Result<Tree<'_>, Unparsed> {
         let roles = roles::table(self.language);
-        let mut cursor = self.root.root().get_inner_node().walk();
+        let mut cursor = self.root().walk();
         let mut entries = Vec::<Entry>::new();
         // For each level of the cursor, the named node that is open there.
         let mut open = Vec::<usize>::new();

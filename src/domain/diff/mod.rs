@@ -2,8 +2,10 @@
 
 mod combined;
 mod parse;
+mod position;
 
 pub use parse::{DiffError, parse_hunks};
+pub use position::Position;
 
 /// A diff past this size is refused rather than read.
 pub const MAX_DIFF_BYTES: usize = 100 << 20;
@@ -90,6 +92,10 @@ impl FileDiff {
 
     pub fn lines(&self) -> impl Iterator<Item = &Line> {
         self.hunks.iter().flat_map(|hunk| &hunk.lines)
+    }
+
+    pub fn adds(&self, number: u32) -> bool {
+        self.lines().any(|line| line.number == number && line.kind == LineKind::Added)
     }
 
     pub fn bytes(&self) -> usize {

@@ -2,32 +2,59 @@
 
 use std::borrow::Cow;
 
+use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use hmac::{Hmac, KeyInit, Mac};
 use reqwest::header::HeaderMap;
 use sha2::Sha256;
+use subtle::ConstantTimeEq;
 
-use super::header;
+use super::{header, plain_header};
 use crate::domain::pull::ForgeKind;
 
-pub struct Signature([u8; 32]);
+/// Starts a GitLab signing token. The key is the base64 after it.
+pub const SIGNING_PREFIX: &str = "whsec_";
+/// How far a signed delivery's time may be from ours, which is how long a copy of it could be sent again.
+const MOST_SKEW_SECONDS: u64 = 600;
+
+pub enum Signature {
+    /// An HMAC of the body.
+    OfBody(Vec<u8>),
+    /// A GitLab hook may have either scheme, or both.
+    GitLab { token: Option<Vec<u8>>, signed: Option<Signed> },
+}
+
+/// HMACs of the delivery's id, time and body.
+pub struct Signed {
+    id_and_time: String,
+    macs: Vec<Vec<u8>>,
+}
 
 impl Signature {
     /// It needs only the headers, so an unsigned request can be refused before its body is read.
-    pub fn of(kind: ForgeKind, headers: &HeaderMap) -> Option<Self> {
+    pub fn of(kind: ForgeKind, headers: &HeaderMap) -> Result<Self, &'static str> {
+        const UNSIGNED: &str = "the delivery is not signed";
         let digits = match kind {
-            ForgeKind::GitHub => headers.get("x-hub-signature-256")?.to_str().ok()?.strip_prefix("sha256=")?,
-            ForgeKind::Gitea => header(kind, headers, "signature")?,
+            ForgeKind::GitHub => plain_header(headers, "x-hub-signature-256").and_then(|it| it.strip_prefix("sha256=")),
+            ForgeKind::Gitea => header(kind, headers, "signature"),
+            ForgeKind::GitLab => {
+                let token = headers.get("x-gitlab-token").map(|token| token.as_bytes().to_vec());
+                let signed = Signed::of(headers)?;
+                return (token.is_some() || signed.is_some()).then_some(Self::GitLab { token, signed }).ok_or(UNSIGNED);
+            }
         };
-        Some(Self(hex::decode(digits).ok()?.try_into().ok()?))
+        digits.and_then(|digits| hex::decode(digits).ok()).map(Self::OfBody).ok_or(UNSIGNED)
     }
 
     /// The signed JSON. A form carries it in `payload`: GitHub signs the form, and Gitea the decoded field.
     pub fn verify<'a>(&self, secret: &str, body: &'a [u8]) -> Option<Cow<'a, [u8]>> {
-        let signs = |bytes: &[u8]| {
-            let mac = Hmac::<Sha256>::new_from_slice(secret.as_bytes()).expect("HMAC takes a key of any length");
-            // Compares in constant time.
-            mac.chain_update(bytes).verify_slice(&self.0).is_ok()
+        let mac = match self {
+            Self::OfBody(mac) => mac,
+            Self::GitLab { token, signed } => {
+                let has_token = token.as_ref().is_some_and(|token| token.ct_eq(secret.as_bytes()).into());
+                return (has_token || signed.as_ref().is_some_and(|it| it.holds(secret, body))).then_some(body.into());
+            }
         };
+        let signs = |bytes: &[u8]| is_mac(mac, secret.as_bytes(), [bytes]);
         let fields = (!body.trim_ascii_start().starts_with(b"{")).then(|| url::form_urlencoded::parse(body));
         match fields.and_then(|mut fields| fields.find(|(name, _)| name == "payload")) {
             Some((_, payload)) => {
@@ -36,6 +63,29 @@ impl Signature {
             None => signs(body).then_some(body.into()),
         }
     }
+}
+
+impl Signed {
+    fn of(headers: &HeaderMap) -> Result<Option<Self>, &'static str> {
+        let values = ["webhook-id", "webhook-timestamp", "webhook-signature"].map(|name| plain_header(headers, name));
+        let [Some(id), Some(time), Some(list)] = values else { return Ok(None) };
+        if !time.parse().is_ok_and(|time| chrono::Utc::now().timestamp().abs_diff(time) <= MOST_SKEW_SECONDS) {
+            return Err("the delivery's time is over 10 minutes from this server's, so check both clocks");
+        }
+        let macs = list.split(' ').filter_map(|mac| BASE64.decode(mac.strip_prefix("v1,")?).ok()).take(4).collect();
+        Ok(Some(Self { id_and_time: format!("{id}.{time}."), macs }))
+    }
+
+    fn holds(&self, secret: &str, body: &[u8]) -> bool {
+        let key = secret.strip_prefix(SIGNING_PREFIX).and_then(|key| BASE64.decode(key).ok());
+        key.is_some_and(|key| self.macs.iter().any(|mac| is_mac(mac, &key, [self.id_and_time.as_bytes(), body])))
+    }
+}
+
+/// Compares in constant time.
+fn is_mac<'a>(mac: &[u8], key: &[u8], parts: impl IntoIterator<Item = &'a [u8]>) -> bool {
+    let hmac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
+    parts.into_iter().fold(hmac, Mac::chain_update).verify_slice(mac).is_ok()
 }
 
 #[cfg(test)]

@@ -46,7 +46,7 @@ impl Git {
         let top = async {
             match wanted.head {
                 Some(_) => None,
-                None => self.line(&["rev-parse", "--show-toplevel"]).await.ok(),
+                None => self.top().await.ok(),
             }
         };
         let (head, base, top) = tokio::join!(self.commit(head_name), base, top);
@@ -55,7 +55,7 @@ impl Git {
         let at = |id: &str| Files::new(Commit { git: self.clone(), id: id.to_owned() });
         let (diff, files, commit) = match top {
             Some(top) => {
-                let files = Files::new(WorkingTree { git: Git::at(top.as_ref()) });
+                let files = Files::new(WorkingTree { git: Git::at(&top) });
                 (self.working_tree_diff(&from, &wanted.paths).await?, files, None)
             }
             None => (self.diff(&[&from, &head], &wanted.paths).await?, at(&head), Some(head)),

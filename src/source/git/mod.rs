@@ -29,6 +29,11 @@ impl Git {
         Self { folder: folder.to_owned(), index: None }
     }
 
+    /// The root of the working tree.
+    pub async fn top(&self) -> Result<PathBuf> {
+        self.line(&["rev-parse", "--show-toplevel"]).await.map(Into::into)
+    }
+
     async fn run(&self, arguments: &[&str]) -> Result<Vec<u8>> {
         self.run_with_input(arguments, &[]).await
     }

@@ -5,10 +5,11 @@ use serde_json::{Value, json};
 use tokio::sync::OnceCell;
 
 use super::{
-    SECRET, eventually, http,
+    SECRET, assert_has, eventually, http,
+    model::{Model, finds_the_injection},
     repo::Repo,
-    servers::{GITEA, GITEA_PASSWORD, unique},
-    service::{Variables, variables},
+    servers::{Database, GITEA, GITEA_PASSWORD, unique},
+    service::{Service, Variables, run, variables},
 };
 
 const ACCOUNTS: [&str; 3] = ["owner", "bot", "outsider"];
@@ -49,6 +50,10 @@ pub async fn token(account: &str) -> &'static str {
     &TOKENS.get_or_init(create).await[ACCOUNTS.iter().position(|name| *name == account).unwrap()]
 }
 
+pub async fn api(account: &str, method: Method, path: &str, body: Value) -> Value {
+    send(http().request(method, format!("{}/api/v1{path}", site())).bearer_auth(token(account).await), body).await
+}
+
 pub struct Gitea {
     pub repo: Repo,
     /// `owner/NAME`.
@@ -59,8 +64,8 @@ impl Gitea {
     /// It is private; the bot and the outsider can read it.
     pub async fn new(files: &[(&str, &str)]) -> Self {
         let name = unique("shop");
-        let create = http().post(format!("{}/api/v1/user/repos", site())).bearer_auth(token("owner").await);
-        send(create, json!({"name": name, "private": true, "default_branch": "main"})).await;
+        api("owner", Method::POST, "/user/repos", json!({"name": name, "private": true, "default_branch": "main"}))
+            .await;
         let gitea = Self { repo: Repo::new(files), name: format!("owner/{name}") };
         for reader in ["bot", "outsider"] {
             gitea.api("owner", Method::PUT, &format!("/collaborators/{reader}"), json!({"permission": "read"})).await;
@@ -70,8 +75,7 @@ impl Gitea {
     }
 
     pub async fn api(&self, account: &str, method: Method, path: &str, body: Value) -> Value {
-        let url = format!("{}/api/v1/repos/{}{path}", site(), self.name);
-        send(http().request(method, url).bearer_auth(token(account).await), body).await
+        api(account, method, &format!("/repos/{}{path}", self.name), body).await
     }
 
     pub async fn variables(&self, account: &str) -> Variables {
@@ -84,7 +88,11 @@ impl Gitea {
     }
 
     pub async fn upload(&self, branch: &str) {
-        let remote = format!("http://owner:{}@127.0.0.1:{}/{}.git", token("owner").await, GITEA.port, self.name);
+        self.upload_as("owner", &self.name, branch).await;
+    }
+
+    pub async fn upload_as(&self, account: &str, repository: &str, branch: &str) {
+        let remote = format!("http://{account}:{}@127.0.0.1:{}/{repository}.git", token(account).await, GITEA.port);
         self.repo.git(&["push", "--quiet", "--force", &remote, branch]);
     }
 
@@ -124,5 +132,27 @@ impl Gitea {
             body.contains(words).then(|| (id, body.to_owned()))
         })
         .await
+    }
+}
+
+/// The service, with a webhook to it on a repository of the real Gitea.
+pub struct Installed {
+    pub gitea: Gitea,
+    pub service: Service,
+    pub database: Database,
+    pub model: Model,
+}
+
+impl Installed {
+    pub async fn new(files: &[(&str, &str)]) -> Self {
+        let (gitea, database, model) =
+            (Gitea::new(files).await, Database::new().await, Model::new(finds_the_injection).await);
+        let settings = [gitea.variables("bot").await, model.variables(), variables(&[("DATABASE_URL", &database.url)])];
+        let service = Service::start(&[], &settings.concat()).await;
+        let arguments = ["install", &format!("gitea:{}", gitea.name), "--url", &service.url];
+        let output = run(gitea.repo.path(), &arguments, &gitea.variables("owner").await).await;
+        assert_has(&output.stdout, "Created the webhook");
+        assert_has(&output.stderr, "ALLOWED_HOST_LIST");
+        Self { gitea, service, database, model }
     }
 }

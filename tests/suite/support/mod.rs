@@ -1,13 +1,14 @@
 //! The parts that tests are made of.
 
+pub mod fake;
 pub mod gitea;
-pub mod github;
 pub mod local;
 pub mod model;
 mod model_wire;
 pub mod repo;
 pub mod servers;
 pub mod service;
+pub mod stage;
 pub mod world;
 
 use std::{path::PathBuf, time::Duration};

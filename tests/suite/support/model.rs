@@ -29,11 +29,12 @@ pub struct Asked {
 }
 
 impl Asked {
-    /// The skill, `second-opinion` or `chooser`.
+    /// The skill, `second-opinion`, `ask` or `chooser`.
     pub fn role(&self) -> &str {
         match self.text.rsplit_once("<skill name=\"") {
             Some((_, rest)) => rest.split('"').next().unwrap(),
             None if self.text.contains("report_verdict") => "second-opinion",
+            None if self.text.contains("The question: ") => "ask",
             None => "chooser",
         }
     }

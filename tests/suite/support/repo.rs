@@ -19,8 +19,17 @@ impl Repo {
 
     pub fn try_git(&self, arguments: &[&str]) -> Result<Vec<u8>, String> {
         let mut git = Command::new("git");
-        git.args(["-c", "user.name=Test", "-c", "user.email=test@example.invalid", "-c", "http.proxy="])
-            .args(arguments);
+        git.args([
+            "-c",
+            "user.name=Test",
+            "-c",
+            "user.email=test@example.invalid",
+            "-c",
+            "http.proxy=",
+            "-c",
+            "core.quotepath=false",
+        ])
+        .args(arguments);
         let output = git.current_dir(self.path()).env("GIT_CONFIG_GLOBAL", "/dev/null").output().unwrap();
         if output.status.success() { Ok(output.stdout) } else { Err(String::from_utf8_lossy(&output.stderr).into()) }
     }

@@ -68,6 +68,17 @@ impl Database {
         sqlx::query_scalar(query).fetch_all(&self.pool).await.unwrap()
     }
 
+    /// Waits until no job is waiting or running.
+    pub async fn settle(&self) {
+        let busy = "select key from jobs where state in ('waiting', 'running')";
+        super::eventually("the queue to empty", async || self.column(busy).await.is_empty().then_some(())).await;
+    }
+
+    /// Leaves it as a new one is.
+    pub async fn wipe(&self) {
+        self.execute("truncate jobs, deliveries, review_requests, reviews, dismissals, model_results, pulls").await;
+    }
+
     pub async fn execute(&self, statement: &'static str) {
         sqlx::query(statement).execute(&self.pool).await.unwrap();
     }

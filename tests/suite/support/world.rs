@@ -1,12 +1,12 @@
-//! The service, with its own database, a fake GitHub and a scripted model.
+//! The service, with its own database, a fake forge and a scripted model.
 
 use hmac::{Hmac, KeyInit, Mac};
 use serde_json::Value;
 
 use super::{
-    BASE, SECRET, eventually, faulty,
-    github::GitHub,
-    http,
+    BASE, SECRET, eventually,
+    fake::{Fake, ForgeKind},
+    faulty, http,
     model::{Model, finds_the_injection},
     servers::{Database, unique},
     service::{Service, Variables, variables},
@@ -24,13 +24,21 @@ pub fn delivery(service: &Service, event: &str, id: &str, body: impl Into<Vec<u8
     request.header("x-hub-signature-256", format!("sha256={}", sign(SECRET, &body))).body(body)
 }
 
+/// Not yet signed.
+pub fn gitlab_delivery(service: &Service, kind: &str, payload: &Value) -> reqwest::RequestBuilder {
+    let request = http().post(format!("{}/webhooks/gitlab", service.url)).header("idempotency-key", unique("delivery"));
+    request
+        .header("x-gitlab-event", if kind == "note" { "Note Hook" } else { "Merge Request Hook" })
+        .body(payload.to_string())
+}
+
 pub async fn status(request: reqwest::RequestBuilder) -> u16 {
     request.send().await.unwrap().status().as_u16()
 }
 
 pub struct World {
     pub service: Service,
-    pub github: GitHub,
+    pub forge: Fake,
     pub model: Model,
     pub database: Database,
     pub variables: Variables,
@@ -42,25 +50,43 @@ impl World {
     }
 
     pub async fn with_files(files: &[(&str, &str)], settings: &[(&str, &str)]) -> Self {
-        let (github, model, database) =
-            (GitHub::new(files).await, Model::new(finds_the_injection).await, Database::new().await);
+        Self::on(ForgeKind::GitHub, files, settings).await
+    }
+
+    /// With `policy` on the default branch.
+    pub async fn with_policy(policy: &str, settings: &[(&str, &str)]) -> Self {
+        Self::with_files(&[("orders.py", BASE), (".tercet/config.toml", policy)], settings).await
+    }
+
+    pub async fn on(kind: ForgeKind, files: &[(&str, &str)], settings: &[(&str, &str)]) -> Self {
+        let (forge, model, database) =
+            (Fake::new(kind, files).await, Model::new(finds_the_injection).await, Database::new().await);
         let own = variables(&[("DATABASE_URL", &database.url), ("TERCET_FORGE_RATE_LIMIT", "off")]);
-        let variables = [github.variables(), model.variables(), own, variables(settings)].concat();
-        Self { service: Service::start(&[], &variables).await, github, model, database, variables }
+        let variables = [forge.variables(), model.variables(), own, variables(settings)].concat();
+        Self { service: Service::start(&[], &variables).await, forge, model, database, variables }
     }
 
     pub async fn deliver(&self, payload: &Value) -> u16 {
-        let event = if payload.get("comment").is_some() { "issue_comment" } else { "pull_request" };
+        let has = |field: &str| payload.get(field).is_some();
+        let event = match payload["object_kind"].as_str() {
+            Some(kind) => {
+                return status(gitlab_delivery(&self.service, kind, payload).header("x-gitlab-token", SECRET)).await;
+            }
+            None if has("issue") => "issue_comment",
+            None if has("comment") => "pull_request_review_comment",
+            None if has("thread") => "pull_request_review_thread",
+            None => "pull_request",
+        };
         status(delivery(&self.service, event, &unique("delivery"), payload.to_string())).await
     }
 
     pub async fn announce(&self, action: &str, number: u64) -> u16 {
-        self.deliver(&self.github.event(action, number)).await
+        self.deliver(&self.forge.event(action, number)).await
     }
 
     /// Opens a pull request, without waiting for its review.
     pub async fn open(&self, files: &[(&str, &str)]) -> u64 {
-        let number = self.github.open(files);
+        let number = self.forge.open(files);
         assert_eq!(self.announce("opened", number).await, 202);
         number
     }
@@ -71,35 +97,54 @@ impl World {
 
     /// Returns the commit, as a summary names it.
     pub async fn push(&self, number: u64, files: &[(&str, &str)]) -> String {
-        let commit = self.github.push(number, files);
+        let commit = self.forge.push(number, files);
         assert_eq!(self.announce("synchronize", number).await, 202);
         format!("`{}`", &commit[..7])
     }
 
     /// Comments, waits for all that follows, and says whether the comment got a reaction.
     pub async fn command(&self, number: u64, author: &str, body: &str) -> bool {
-        let payload = self.github.comment_event(number, author, body);
-        self.deliver(&payload).await;
-        self.settle().await;
-        self.github.state().comments.iter().any(|c| payload["comment"]["id"] == c.id && !c.reactions.is_empty())
+        self.command_in(number, None, author, body).await
     }
 
-    /// Waits until no job is waiting or running.
+    pub async fn command_in(&self, number: u64, thread: Option<u64>, author: &str, body: &str) -> bool {
+        let payload = self.forge.reply_event(number, thread, author, body);
+        let id = self.forge.state().comments.last().unwrap().id;
+        self.deliver(&payload).await;
+        self.settle().await;
+        self.forge.state().comments.iter().any(|comment| comment.id == id && !comment.reactions.is_empty())
+    }
+
     pub async fn settle(&self) {
-        let busy = "select key from jobs where state in ('waiting', 'running')";
-        eventually("the queue to empty", async || self.database.column(busy).await.is_empty().then_some(())).await;
+        self.database.settle().await;
+    }
+
+    /// Pushes, and gives the summary that follows.
+    pub async fn pushed(&self, number: u64, files: &[(&str, &str)]) -> String {
+        self.push(number, files).await;
+        self.summary(number).await
     }
 
     /// The bot's one comment, once the queue is empty.
     pub async fn summary(&self, number: u64) -> String {
         self.settle().await;
-        let mut comments = self.github.bot_comments(number);
+        let mut comments = self.forge.bot_comments(number);
         assert_eq!(comments.len(), 1, "{comments:?}");
         comments.remove(0)
     }
 
     /// The bot's comment, as soon as it holds `words`.
     pub async fn summary_with(&self, number: u64, words: &str) -> String {
-        eventually(words, async || self.github.bot_comments(number).into_iter().find(|body| body.contains(words))).await
+        eventually(words, async || self.forge.bot_comments(number).into_iter().find(|body| body.contains(words))).await
     }
+}
+
+/// The ids of the findings that a summary lists as open.
+pub fn ids(summary: &str) -> Vec<String> {
+    summary.split("· id ").skip(1).map(|rest| rest[..10].to_owned()).collect()
+}
+
+/// A summary without the marker that holds its findings.
+pub fn visible(summary: &str) -> &str {
+    summary.split("<!-- tercet:history").next().unwrap()
 }

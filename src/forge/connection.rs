@@ -1,0 +1,56 @@
+//! From a forge's settings to the client for one of its repositories.
+
+use std::{collections::HashMap, sync::Arc};
+
+use super::{
+    Client, Forge,
+    api::{Api, Credential},
+    gitea::Gitea,
+    github::{App, GitHub},
+    gitlab::GitLab,
+};
+use crate::{
+    config::ForgeSettings,
+    domain::pull::{ForgeKind, Repo},
+    net::ClientError,
+};
+
+#[derive(Clone)]
+pub struct Connection(Access);
+
+#[derive(Clone)]
+enum Access {
+    Token(Arc<dyn Forge>),
+    App(Arc<App>),
+}
+
+pub type Forges = HashMap<ForgeKind, Connection>;
+
+impl Connection {
+    pub fn new(settings: &ForgeSettings) -> Result<Self, ClientError> {
+        let api = |version: &str| Api::new(settings, format!("{}{version}", settings.url));
+        Ok(Self(match (settings.kind, &settings.app) {
+            (ForgeKind::GitHub, Some(app)) => {
+                Access::App(App::new(api("")?.signed_by(Credential::App(app.clone().into()))).into())
+            }
+            (ForgeKind::GitHub, None) => Access::Token(Arc::new(GitHub { client: Client::new(api("")?), app: None })),
+            (ForgeKind::Gitea, _) => Access::Token(Arc::new(Gitea(Client::new(api("/api/v1")?)))),
+            (ForgeKind::GitLab, _) => Access::Token(Arc::new(GitLab(Client::new(api("/api/v4")?)))),
+        }))
+    }
+
+    pub fn to(&self, repo: &Repo) -> Arc<dyn Forge> {
+        match &self.0 {
+            Access::Token(forge) => forge.clone(),
+            Access::App(app) => Arc::new(GitHub { client: Client::new(app.api_for(repo)), app: Some(app.clone()) }),
+        }
+    }
+
+    /// `None` for a GitHub App, which acts only within a repository.
+    pub fn to_account(&self) -> Option<Arc<dyn Forge>> {
+        match &self.0 {
+            Access::Token(forge) => Some(forge.clone()),
+            Access::App(_) => None,
+        }
+    }
+}

@@ -1,0 +1,199 @@
+//! GitHub and GitHub Enterprise.
+
+mod app;
+mod threads;
+
+use std::sync::Arc;
+
+pub use app::{App, Installation, own_token};
+use async_trait::async_trait;
+use reqwest::Method;
+use serde::Deserialize;
+use serde_json::{Value, json};
+
+use super::{
+    Access, Client, Comment, Facts, Forge, ForgeError, Hook, HookHolder, NewThread, Pull, Result, Thread, Turn,
+    comments_path, encode_part, parse_diff, pull_path, repo_path,
+    shapes::Tree,
+    source::{ForgeSource, GitObjects},
+};
+use crate::{
+    domain::{
+        diff::{self, Content, Diff, FileDiff, MAX_DIFF_BYTES, Status},
+        paths,
+        pull::{PullRef, Repo, User},
+    },
+    source::{Entry, Source},
+};
+
+const FACTS: Facts = Facts {
+    file_page: "blob",
+    source_view: "?plain=1",
+    line_range: "-L",
+    suggestion: Some(|_| "suggestion".into()),
+    threads_at_once: usize::MAX,
+    resolves_threads: true,
+    page_size: "per_page=100",
+};
+const HOOK_EVENTS: [&str; 4] =
+    ["pull_request", "issue_comment", "pull_request_review_comment", "pull_request_review_thread"];
+
+pub struct GitHub {
+    pub client: Client,
+    pub app: Option<Arc<App>>,
+}
+
+#[async_trait]
+impl Forge for GitHub {
+    fn client(&self) -> &Client {
+        &self.client
+    }
+
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    async fn me(&self) -> Result<&User> {
+        let ask = async || match self.client.api.json("/user").await {
+            // An installation's token, such as a workflow's, is no user. GraphQL still says whose it is.
+            Err(ForgeError::Refused { status: 403, .. }) => {
+                let data =
+                    threads::graphql(&self.client.api, Access::Read, "query { viewer { login } }", json!({})).await?;
+                Ok(User { login: data["viewer"]["login"].as_str().unwrap_or_default().into(), ..User::default() })
+            }
+            user => user,
+        };
+        match &self.app {
+            Some(app) => app.me().await,
+            None => self.client.me.get_or_try_init(ask).await,
+        }
+    }
+
+    async fn pull(&self, pull: &PullRef) -> Result<Pull> {
+        self.client.api.json(&pull_path(pull)).await
+    }
+
+    async fn diff(&self, pull: &PullRef, _: &Pull) -> Result<Diff> {
+        match self.client.api.get(&pull_path(pull), "application/vnd.github.diff", MAX_DIFF_BYTES).await {
+            // Past 300 files or 20,000 lines, or too slow to make. The list of files goes on to 3,000.
+            Err(ForgeError::Refused { status: 406 | 422, .. }) => {
+                let files: Vec<ChangedFile> =
+                    self.client.api.pages(&format!("{}/files?{}", pull_path(pull), FACTS.page_size)).await?;
+                let has_run_out = files
+                    .iter()
+                    .any(|file| file.status == "modified" && file.changes == 0 && !paths::is_binary(&file.filename));
+                Ok(Diff { files: files.into_iter().map(|file| file.into_diff(has_run_out)).collect() })
+            }
+            reply => parse_diff(reply?).await,
+        }
+    }
+
+    fn source(self: Arc<Self>, repo: &Repo, commit: &str) -> Box<dyn Source> {
+        ForgeSource::boxed(self, repo, commit)
+    }
+
+    async fn comments(&self, pull: &PullRef) -> Result<Vec<Comment>> {
+        self.client.api.pages(&format!("{}?{}", comments_path(pull), FACTS.page_size)).await
+    }
+
+    /// `author_association` would be free, but it hides private members of an organisation.
+    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool> {
+        let path = format!("{}/collaborators/{}/permission", repo_path(repo), encode_part(&user.login));
+        match self.client.api.json::<Value>(&path).await {
+            Err(ForgeError::NotFound(_)) => Ok(false),
+            reply => Ok(matches!(reply?["permission"].as_str(), Some("admin" | "write"))),
+        }
+    }
+
+    async fn threads(&self, pull: &PullRef) -> Result<Vec<Thread>> {
+        threads::list(&self.client.api, pull, self.me().await?).await
+    }
+
+    async fn open_threads(
+        &self,
+        turn: Turn<'_>,
+        (which, pull): (&PullRef, &Pull),
+        introduction: &str,
+        threads: &[&NewThread],
+    ) -> Result<()> {
+        let review = threads::review(&pull.head.sha, introduction, threads);
+        self.client.api.write(turn, Method::POST, &format!("{}/reviews", pull_path(which)), &review).await?.created()
+    }
+
+    async fn reply(&self, turn: Turn<'_>, (which, _): (&PullRef, &Pull), thread: &Thread, body: &str) -> Result<()> {
+        let path = format!("{}/comments/{}/replies", pull_path(which), thread.first.id);
+        self.client.api.write(turn, Method::POST, &path, &json!({"body": body})).await?.created()
+    }
+
+    fn thread_comment_path(&self, pull: &PullRef, id: u64) -> String {
+        format!("{}/pulls/comments/{id}", repo_path(&pull.repo))
+    }
+
+    async fn set_resolved(&self, _: &PullRef, thread: &Thread, resolved: bool) -> Result<()> {
+        threads::set_resolved(&self.client.api, thread, resolved).await
+    }
+
+    async fn set_hook(&self, holder: &HookHolder, url: &str, secret: &str, existing: &[Hook]) -> Result<()> {
+        let config = json!({"url": url, "content_type": "json", "secret": secret, "insecure_ssl": "0"});
+        let mut hook = json!({"active": true, "events": HOOK_EVENTS, "config": config});
+        for spare in existing.iter().skip(1) {
+            self.delete_hook(holder, spare.id).await?;
+        }
+        let (api, hooks) = (&self.client.api, self.hooks_path(holder));
+        match existing.first() {
+            Some(old) => api.write_again_if_unsure(Method::PATCH, &format!("{hooks}/{}", old.id), &hook).await,
+            None => {
+                hook["name"] = "web".into();
+                api.write(api.turn(Access::Create).await?, Method::POST, &hooks, &hook).await
+            }
+        }?
+        .created()
+    }
+}
+
+#[async_trait]
+impl GitObjects for GitHub {
+    fn archive(&self) -> [&'static str; 2] {
+        ["tarball/", ""]
+    }
+
+    async fn tree(&self, repo: &Repo, id: &str, recursive: bool) -> Result<Option<Vec<Entry>>> {
+        let path =
+            format!("{}/git/trees/{}{}", repo_path(repo), encode_part(id), if recursive { "?recursive=1" } else { "" });
+        let tree: Tree = self.client.api.json(&path).await?;
+        Ok((!tree.truncated).then(|| tree.entries()))
+    }
+}
+
+#[derive(Deserialize)]
+struct ChangedFile {
+    filename: String,
+    previous_filename: Option<String>,
+    status: String,
+    #[serde(default)]
+    changes: u64,
+    sha: Option<String>,
+    patch: Option<String>,
+}
+
+impl ChangedFile {
+    /// `has_run_out` says that GitHub has stopped counting lines, so that a count of 0 proves nothing.
+    fn into_diff(self, has_run_out: bool) -> FileDiff {
+        let status = match (self.status.as_str(), self.previous_filename) {
+            ("added", _) => Status::Added,
+            ("removed", _) => Status::Deleted,
+            (_, Some(from)) => Status::Moved { from },
+            _ => Status::Modified,
+        };
+        let is_empty = self.sha.is_some_and(|id| id.starts_with("e69de29"));
+        let same_lines = is_empty || !has_run_out && !matches!(self.status.as_str(), "added" | "modified");
+        let content = match self.patch.as_deref().map(diff::parse_hunks) {
+            Some(Ok(hunks)) if !hunks.is_empty() => return FileDiff::with_hunks(self.filename, status, hunks),
+            None if self.changes == 0 && same_lines => Content::Text,
+            // Binary files have no patch and no count, but nor do source files past a very large change's limit.
+            None if self.changes == 0 && paths::is_binary(&self.filename) => Content::Binary,
+            _ => Content::Withheld,
+        };
+        FileDiff::without_hunks(self.filename, status, content)
+    }
+}

@@ -1,0 +1,229 @@
+//! GitLab.
+
+mod diff;
+mod shapes;
+mod source;
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use reqwest::Method;
+use serde_json::{Value, json};
+pub use shapes::{Anchoring, Person};
+use shapes::{Discussion, MergeRequest, Note, Project};
+
+use super::{
+    Access, Client, Comment, CommitStatus, Facts, Forge, ForgeError, Hook, HookHolder, NewThread, Pull, Result, Thread,
+    Turn, Verdict, encode_part, webhook::SIGNING_PREFIX,
+};
+use crate::{
+    domain::{
+        diff::Diff,
+        pull::{PullRef, Repo, User},
+    },
+    source::Source,
+};
+
+const FACTS: Facts = Facts {
+    file_page: "-/blob",
+    source_view: "?plain=1",
+    line_range: "-",
+    suggestion: Some(|above| format!("suggestion:-{above}+0")),
+    threads_at_once: 1,
+    resolves_threads: true,
+    page_size: "per_page=100",
+};
+const DEVELOPER: u64 = 30;
+const MAINTAINER: u64 = 40;
+
+pub struct GitLab(pub Client);
+
+fn project_path(repo: &Repo) -> String {
+    format!("/projects/{}", encode_part(repo.name()))
+}
+
+fn request_path(pull: &PullRef) -> String {
+    format!("{}/merge_requests/{}", project_path(&pull.repo), pull.number)
+}
+
+fn discussion_path(pull: &PullRef, thread: &Thread) -> String {
+    format!("{}/discussions/{}", request_path(pull), encode_part(&thread.id))
+}
+
+#[async_trait]
+impl Forge for GitLab {
+    fn client(&self) -> &Client {
+        &self.0
+    }
+
+    fn facts(&self) -> &'static Facts {
+        &FACTS
+    }
+
+    async fn me(&self) -> Result<&User> {
+        self.0.me.get_or_try_init(async || Ok(self.0.api.json::<Person>("/user").await?.into())).await
+    }
+
+    /// `all` counts the groups above the project, and those that it is shared with.
+    async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool> {
+        match self.0.api.json::<Value>(&format!("{}/members/all/{}", project_path(repo), user.id)).await {
+            Err(ForgeError::NotFound(_)) => Ok(false),
+            member => Ok(member?["access_level"].as_u64() >= Some(DEVELOPER)),
+        }
+    }
+
+    async fn pull(&self, which: &PullRef) -> Result<Pull> {
+        let paths = (request_path(which), project_path(&which.repo));
+        let (request, project): (MergeRequest, Project) =
+            tokio::try_join!(self.0.api.json(&paths.0), self.0.api.json(&paths.1))?;
+        Ok(request.into_pull(project))
+    }
+
+    async fn diff(&self, which: &PullRef, pull: &Pull) -> Result<Diff> {
+        diff::fetch(&self.0.api, &request_path(which), pull).await
+    }
+
+    fn source(self: Arc<Self>, repo: &Repo, commit: &str) -> Box<dyn Source> {
+        let repository = format!("{}/repository", project_path(repo));
+        Box::new(source::Commit { api: self.0.api.clone(), repository, commit: encode_part(commit) })
+    }
+
+    async fn default_file(&self, repo: &Repo, path: &str) -> Result<Value> {
+        self.0.api.json(&format!("{}/repository/files/{}?ref=HEAD", project_path(repo), encode_part(path))).await
+    }
+
+    async fn comments(&self, pull: &PullRef) -> Result<Vec<Comment>> {
+        let path = format!("{}/notes?order_by=created_at&sort=asc&{}", request_path(pull), FACTS.page_size);
+        let notes: Vec<Note> = self.0.api.pages(&path).await?;
+        Ok(notes.into_iter().filter(|note| !note.system).map(Into::into).collect())
+    }
+
+    async fn write_comment(
+        &self,
+        turn: Turn<'_>,
+        pull: &PullRef,
+        existing: Option<u64>,
+        body: &str,
+    ) -> Result<Comment> {
+        let (method, path) = match existing {
+            Some(id) => (Method::PUT, self.thread_comment_path(pull, id)),
+            None => (Method::POST, format!("{}/notes", request_path(pull))),
+        };
+        Ok(self.0.api.write(turn, method, &path, &json!({"body": body})).await?.json::<Note>()?.into())
+    }
+
+    async fn delete_comment(&self, pull: &PullRef, id: u64) -> Result<()> {
+        self.0.api.delete(&self.thread_comment_path(pull, id)).await
+    }
+
+    /// The same emoji a second time is a 404.
+    async fn acknowledge(&self, pull: &PullRef, comment: u64, _: bool) -> Result<()> {
+        let path = format!("{}/award_emoji", self.thread_comment_path(pull, comment));
+        match self.0.api.write_again_if_unsure(Method::POST, &path, &json!({"name": "eyes"})).await {
+            Ok(_) | Err(ForgeError::NotFound(_)) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    async fn threads(&self, pull: &PullRef) -> Result<Vec<Thread>> {
+        let path = format!("{}/discussions?{}", request_path(pull), FACTS.page_size);
+        Ok(self.0.api.pages(&path).await?.into_iter().filter_map(Discussion::into_thread).collect())
+    }
+
+    async fn open_threads(
+        &self,
+        turn: Turn<'_>,
+        (which, pull): (&PullRef, &Pull),
+        _: &str,
+        threads: &[&NewThread],
+    ) -> Result<()> {
+        let (NewThread { position: at, body }, refs) = (threads[0], diff::refs(pull)?);
+        let mut position = json!({
+            "position_type": "text", "base_sha": refs.base_sha, "start_sha": refs.start_sha, "head_sha": refs.head_sha,
+            "old_path": at.old_path, "new_path": at.path, "new_line": at.line,
+        });
+        // An unchanged line needs both numbers, and an added one must have only its new one.
+        at.old_line.inspect(|line| position["old_line"] = (*line).into());
+        let path = format!("{}/discussions", request_path(which));
+        self.0.api.write(turn, Method::POST, &path, &json!({"body": body, "position": position})).await?.created()
+    }
+
+    async fn reply(&self, turn: Turn<'_>, (which, _): (&PullRef, &Pull), thread: &Thread, body: &str) -> Result<()> {
+        let path = format!("{}/notes", discussion_path(which, thread));
+        self.0.api.write(turn, Method::POST, &path, &json!({"body": body})).await?.created()
+    }
+
+    fn thread_comment_path(&self, pull: &PullRef, id: u64) -> String {
+        format!("{}/notes/{id}", request_path(pull))
+    }
+
+    async fn edit_thread(&self, pull: &PullRef, thread: &Thread, body: &str) -> Result<()> {
+        let path = format!("{}/notes/{}", discussion_path(pull, thread), thread.first.id);
+        self.0.api.write_again_if_unsure(Method::PUT, &path, &json!({"body": body})).await.map(drop)
+    }
+
+    async fn set_resolved(&self, pull: &PullRef, thread: &Thread, resolved: bool) -> Result<()> {
+        let path = discussion_path(pull, thread);
+        self.0.api.write_again_if_unsure(Method::PUT, &path, &json!({"resolved": resolved})).await.map(drop)
+    }
+
+    /// A status shows on a merge request as a job of its pipeline, which for a fork is usually the fork's own. Where
+    /// the token has no rights there, it goes on the commit in the target project.
+    async fn set_status(&self, (which, pull): (&PullRef, &Pull), status: &CommitStatus) -> Result<()> {
+        let state = if status.verdict == Verdict::Passed { "success" } else { "failed" };
+        let post = async |project: String, (key, value): (&str, Value)| {
+            let body = json!({"state": state, "name": status.name, "description": status.description, key: value});
+            let path = format!("{project}/statuses/{}", encode_part(&pull.head.sha));
+            self.0.api.write_again_if_unsure(Method::POST, &path, &body).await.map(drop)
+        };
+        let (project, pipeline) = pull.anchoring.status_target(&pull.head);
+        match post(format!("/projects/{project}"), pipeline).await {
+            Err(error) if !error.may_pass() && pull.may_be_an_outsiders() => {
+                post(project_path(&which.repo), ("ref", format!("refs/merge-requests/{}/head", which.number).into()))
+                    .await
+            }
+            result => result,
+        }
+    }
+
+    fn hooks_path(&self, holder: &HookHolder) -> String {
+        match holder {
+            HookHolder::Repository(repo) => format!("{}/hooks", project_path(repo)),
+            HookHolder::Owner(_, group) => format!("/groups/{}/hooks", encode_part(group)),
+        }
+    }
+
+    async fn hooks(&self, holder: &HookHolder) -> Result<Vec<Hook>> {
+        let path = format!("{}?{}", self.hooks_path(holder), FACTS.page_size);
+        Ok(self.0.api.pages::<shapes::Hook>(&path).await?.into_iter().map(Into::into).collect())
+    }
+
+    /// Before version 19, GitLab takes a signing token and ignores it. It then gets the secret as a plain token.
+    async fn set_hook(&self, holder: &HookHolder, url: &str, secret: &str, existing: &[Hook]) -> Result<()> {
+        let (api, hooks) = (&self.0.api, self.hooks_path(holder));
+        let save = async |id: Option<u64>, scheme: &str| {
+            let hook = json!({"url": url, "merge_requests_events": true, "note_events": true, "push_events": false,
+                              "enable_ssl_verification": true, scheme: secret});
+            match id {
+                Some(id) => api.write_again_if_unsure(Method::PUT, &format!("{hooks}/{id}"), &hook).await,
+                None => api.write(api.turn(Access::Create).await?, Method::POST, &hooks, &hook).await,
+            }?
+            .json::<shapes::Hook>()
+        };
+        // A new hook, since an edit would leave the other scheme's old secret in force.
+        let signs = secret.starts_with(SIGNING_PREFIX);
+        let saved = save(None, if signs { "signing_token" } else { "token" }).await?;
+        if signs && !saved.signing_token_present {
+            save(Some(saved.id), "token").await?;
+        }
+        for old in existing {
+            self.delete_hook(holder, old.id).await?;
+        }
+        Ok(())
+    }
+
+    async fn managed_repositories(&self) -> Result<Vec<String>> {
+        let path = format!("/projects?min_access_level={MAINTAINER}&archived=false&simple=true&{}", FACTS.page_size);
+        Ok(self.0.api.pages::<Project>(&path).await?.into_iter().map(|project| project.path_with_namespace).collect())
+    }
+}

@@ -1,0 +1,189 @@
+//! GitLab's JSON, as far as tercet reads it.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::{
+    domain::pull::User,
+    forge::{
+        self, Comment, Pull, Resolution, Thread,
+        shapes::{Branch, Label, Repository},
+    },
+};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Person {
+    id: i64,
+    #[serde(default)]
+    username: String,
+}
+
+/// The account behind a project's or group's access token is named `project_7_bot_…` or `group_7_bot_…`.
+impl From<Person> for User {
+    fn from(Person { id, username }: Person) -> Self {
+        let mut words = username.split('_');
+        let is_bot = matches!(words.next(), Some("project" | "group")) && words.nth(1) == Some("bot");
+        Self { id, kind: is_bot.then(|| "Bot".into()), login: username }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Project {
+    pub path_with_namespace: String,
+    web_url: String,
+    default_branch: Option<String>,
+}
+
+#[derive(Deserialize)]
+pub struct MergeRequest {
+    state: String,
+    #[serde(default)]
+    draft: bool,
+    title: String,
+    description: Option<String>,
+    author: Option<Person>,
+    #[serde(default)]
+    labels: Vec<String>,
+    sha: Option<String>,
+    source_branch: String,
+    target_branch: String,
+    user_notes_count: Option<u64>,
+    #[serde(flatten)]
+    anchoring: Anchoring,
+}
+
+/// What a thread or a status is tied to.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Anchoring {
+    /// `None` until GitLab has made the first diff.
+    pub diff_refs: Option<DiffRefs>,
+    /// It ends in `+` if the diff was cut short.
+    pub changes_count: Option<String>,
+    source_project_id: Option<u64>,
+    target_project_id: u64,
+    head_pipeline: Option<Pipeline>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct DiffRefs {
+    pub base_sha: Option<String>,
+    pub start_sha: Option<String>,
+    pub head_sha: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+struct Pipeline {
+    id: u64,
+    project_id: Option<u64>,
+    sha: String,
+}
+
+impl Anchoring {
+    /// The project to post a status in, and the field that picks its pipeline.
+    pub fn status_target(&self, head: &Branch) -> (u64, (&'static str, Value)) {
+        let source = self.source_project_id.unwrap_or(self.target_project_id);
+        match self.head_pipeline.as_ref().filter(|pipeline| pipeline.sha == head.sha) {
+            Some(pipeline) => (pipeline.project_id.unwrap_or(source), ("pipeline_id", pipeline.id.into())),
+            None => (source, ("ref", head.name.as_str().into())),
+        }
+    }
+}
+
+impl MergeRequest {
+    pub fn into_pull(self, project: Project) -> Pull {
+        let Project { path_with_namespace: full_name, web_url: html_url, default_branch } = project;
+        let repo = Repository { full_name, html_url, default_branch: default_branch.unwrap_or_default() };
+        let is_own_branch = self.anchoring.source_project_id == Some(self.anchoring.target_project_id);
+        let (newest, diffed) =
+            (self.sha.unwrap_or_default(), self.anchoring.diff_refs.clone().and_then(|refs| refs.head_sha));
+        Pull {
+            // `locked` is the moment while it is being merged.
+            state: if self.state == "opened" { "open".into() } else { self.state },
+            draft: self.draft,
+            title: self.title,
+            body: self.description,
+            user: self.author.map(Into::into),
+            labels: Some(self.labels.into_iter().map(|name| Label { name }).collect()),
+            undiffed_head: (diffed.as_ref() != Some(&newest)).then(|| newest.clone()),
+            head: Branch {
+                name: self.source_branch,
+                sha: diffed.unwrap_or(newest),
+                repo: is_own_branch.then(|| repo.clone()),
+            },
+            base: Branch { name: self.target_branch, sha: String::new(), repo: Some(repo) },
+            changed_files: None,
+            comments: self.user_notes_count,
+            review_comments: self.user_notes_count,
+            anchoring: self.anchoring,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Note {
+    id: u64,
+    body: Option<String>,
+    author: Option<Person>,
+    #[serde(default)]
+    pub system: bool,
+    resolved: Option<bool>,
+    resolved_by: Option<Person>,
+}
+
+impl From<Note> for Comment {
+    fn from(note: Note) -> Self {
+        Self {
+            id: note.id,
+            user: note.author.map(Into::into),
+            body: note.body.unwrap_or_default(),
+            html_url: String::new(),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Discussion {
+    id: String,
+    #[serde(default)]
+    individual_note: bool,
+    notes: Vec<Note>,
+}
+
+impl Discussion {
+    pub fn into_thread(self) -> Option<Thread> {
+        let mut notes = self.notes.into_iter().filter(|note| !note.system);
+        let mut first = notes.next().filter(|_| !self.individual_note)?;
+        let resolution = match first.resolved {
+            Some(true) => Resolution::Resolved(first.resolved_by.take().map(Into::into)),
+            Some(false) => Resolution::Unresolved,
+            None => Resolution::Unknown,
+        };
+        let mut thread = Thread { id: self.id, resolution, ..Thread::new(first.into()) };
+        notes.for_each(|note| thread.add_reply(note.into()));
+        Some(thread)
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Events {
+    merge_requests_events: bool,
+    note_events: bool,
+    push_events: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Hook {
+    pub id: u64,
+    url: String,
+    #[serde(default)]
+    pub signing_token_present: bool,
+    #[serde(flatten)]
+    events: Events,
+}
+
+impl From<Hook> for forge::Hook {
+    fn from(Hook { id, url, events, .. }: Hook) -> Self {
+        Self { id, url, looks_like_ours: events.merge_requests_events && events.note_events && !events.push_events }
+    }
+}

@@ -1,0 +1,80 @@
+//! What is said on a pull request, whatever the forge.
+
+use serde::Deserialize;
+
+use crate::domain::{diff::Position, pull::User};
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Comment {
+    pub id: u64,
+    /// `None` once the account is deleted.
+    pub user: Option<User>,
+    #[serde(default)]
+    pub body: String,
+    #[serde(default)]
+    pub html_url: String,
+}
+
+impl Comment {
+    pub fn is_by(&self, person: &User) -> bool {
+        self.user.as_ref().is_some_and(|user| user.is(person))
+    }
+}
+
+#[derive(Debug, Clone)]
+pub struct Thread {
+    /// What the forge resolves it by.
+    pub id: String,
+    pub first: Comment,
+    pub replies: Vec<Comment>,
+    /// Also where the forge does not say which thread a comment is in.
+    pub may_have_replies: bool,
+    pub resolution: Resolution,
+    /// Its path and line, on a forge where those are all that makes a thread.
+    pub place: Option<(String, u32)>,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Resolution {
+    Unknown,
+    Unresolved,
+    /// By whom, if by a person.
+    Resolved(Option<User>),
+}
+
+impl Thread {
+    pub fn new(first: Comment) -> Self {
+        let (id, replies) = (String::new(), Vec::new());
+        Self { id, first, replies, may_have_replies: false, resolution: Resolution::Unknown, place: None }
+    }
+
+    pub fn add_reply(&mut self, reply: Comment) {
+        self.may_have_replies = true;
+        self.replies.push(reply);
+    }
+
+    pub fn comments(&self) -> impl Iterator<Item = &Comment> {
+        std::iter::once(&self.first).chain(&self.replies)
+    }
+}
+
+pub struct NewThread {
+    pub position: Position,
+    pub body: String,
+}
+
+/// A commit status. There is no pending one, so none can be left so.
+#[derive(Debug, Clone, PartialEq)]
+pub struct CommitStatus {
+    pub name: String,
+    pub verdict: Verdict,
+    /// GitHub takes 140 characters.
+    pub description: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Verdict {
+    Passed,
+    FoundProblems,
+    NotReviewed,
+}

@@ -1,0 +1,110 @@
+//! GitHub's and Gitea's payloads.
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, de::IgnoredAny};
+use serde_json::Value;
+
+use super::{CODE_UNCHANGED, Intent, NOT_AN_EVENT, NOT_ON_A_PULL, Occasion, Remark, read};
+use crate::domain::pull::{ForgeKind, PullRef, Repo, User};
+
+#[derive(Deserialize)]
+struct Payload {
+    action: String,
+    repository: Repository,
+    pull_request: Option<Ticket>,
+    issue: Option<Ticket>,
+    comment: Option<Comment>,
+    sender: Option<User>,
+    #[serde(default)]
+    changes: Value,
+    #[serde(default)]
+    is_pull: bool,
+}
+
+#[derive(Deserialize)]
+struct Repository {
+    full_name: String,
+    #[serde(default)]
+    permissions: Value,
+}
+
+/// A pull request, or the issue that stands for it.
+#[derive(Deserialize)]
+struct Ticket {
+    number: u64,
+    state: Option<String>,
+    title: Option<String>,
+    draft: Option<bool>,
+    merged: Option<bool>,
+    user: Option<User>,
+    updated_at: Option<DateTime<Utc>>,
+    pull_request: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+struct Comment {
+    id: u64,
+    body: String,
+    user: User,
+}
+
+/// The event with its action, and what it asks for.
+pub fn intent(forge: ForgeKind, name: &str, json: &[u8]) -> Result<(String, Intent), String> {
+    let decide = match (name, forge) {
+        ("pull_request", _) | ("pull_request_review_thread", ForgeKind::GitHub) => Payload::pull_intent,
+        ("issue_comment", _) | ("pull_request_review_comment", ForgeKind::GitHub) => Payload::comment_intent,
+        _ => return read::<IgnoredAny>(name, json).map(|_| (name.to_owned(), NOT_AN_EVENT)),
+    };
+    let payload: Payload = read(name, json)?;
+    let repo = Repo::new(forge, &payload.repository.full_name)?;
+    Ok((format!("{name}.{}", payload.action), decide(payload, repo)?))
+}
+
+impl Payload {
+    fn pull_intent(self, repo: Repo) -> Result<Intent, &'static str> {
+        let ticket = self.pull_request.as_ref().ok_or("the body has no `pull_request`")?;
+        let pull = PullRef { repo, number: ticket.number };
+        let position = super::position(ticket.updated_at, self.action == "reopened");
+        let base_changed = !self.changes["base"].is_null() || !self.changes["ref"].is_null();
+        let occasion = match self.action.as_str() {
+            "closed" => return Ok(Intent::Cancel { pull, position, merged: ticket.merged == Some(true) }),
+            "synchronize" | "synchronized" => Occasion::DiffChanged,
+            "opened" | "reopened" | "ready_for_review" => Occasion::Ready,
+            "edited" if base_changed => Occasion::DiffChanged,
+            "edited" if pull.repo.forge == ForgeKind::Gitea && self.lost_its_draft_prefix(ticket) => Occasion::Ready,
+            "unlabeled" | "label_updated" | "label_cleared" => Occasion::LabelsChanged,
+            "resolved" | "unresolved" if !self.sender.as_ref().is_some_and(User::is_bot) => Occasion::ThreadResolved,
+            _ => return Ok(Intent::Ignore { pull: Some(pull), reason: CODE_UNCHANGED }),
+        };
+        Ok(Intent::Review { pull, position, occasion })
+    }
+
+    /// On Gitea a draft is a title's prefix. A site can choose its own, so any prefix taken off counts.
+    fn lost_its_draft_prefix(&self, ticket: &Ticket) -> bool {
+        let (Some(old), Some(new)) = (self.changes["title"]["from"].as_str(), &ticket.title) else { return false };
+        let had_one = ["wip:", "[wip]"].iter().any(|prefix| old.to_lowercase().starts_with(prefix));
+        ticket.draft != Some(true) && (had_one || old.ends_with(new.as_str()))
+    }
+
+    fn comment_intent(self, repo: Repo) -> Result<Intent, &'static str> {
+        let in_thread = self.issue.is_none();
+        let (ticket, comment) =
+            self.issue.or(self.pull_request).zip(self.comment).ok_or("the body has no `issue` and `comment`")?;
+        if !in_thread && !self.is_pull && ticket.pull_request.is_none() {
+            return Ok(NOT_ON_A_PULL);
+        }
+        let remark = Remark {
+            // In this one kind of delivery, Gitea's `permissions` are the commenter's.
+            can_push: (repo.forge == ForgeKind::Gitea).then(|| self.repository.permissions["push"] == true),
+            pull: PullRef { repo, number: ticket.number },
+            id: comment.id,
+            body: comment.body,
+            from: comment.user,
+            author: ticket.user.map(|author| author.id),
+            is_new: self.action == "created",
+            is_open: ticket.state.as_deref() != Some("closed"),
+            in_thread,
+        };
+        Ok(remark.intent())
+    }
+}

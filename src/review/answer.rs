@@ -1,0 +1,101 @@
+//! `/review ask`: a sub-agent that only reads answers a question about the change.
+
+use serde_json::{Value, json};
+
+use super::{
+    Options, Progress, Reviewer, brief,
+    chunk::{self, Piece},
+    compute, filter, remaining,
+    session::run_report,
+};
+use crate::{
+    agent::{Answer, Failure, Start},
+    domain::{
+        finding::Finding,
+        report::Report,
+        text::{self, BYTES_PER_TOKEN},
+    },
+    model::ToolSpec,
+    source::Change,
+};
+
+pub const NAME: &str = "ask";
+const PROMPT: &str = include_str!("prompts/answerer.md");
+/// The part of the change that is shown; the tools reach the rest.
+const EXCERPT_BYTES: usize = 8000 * BYTES_PER_TOKEN;
+const MAX_ANSWER_CHARS: usize = 6000;
+const MOST_REMARKS: usize = 10;
+const MOST_FINDINGS: usize = 15;
+
+pub struct Question<'a> {
+    pub text: &'a str,
+    pub about: Option<&'a Finding>,
+    /// What was said in its thread before, oldest first.
+    pub thread: Vec<&'a str>,
+}
+
+impl Reviewer {
+    /// `None` if no model is set.
+    pub async fn answer(
+        &self,
+        mut change: Change,
+        question: &Question<'_>,
+        options: &Options<'_>,
+    ) -> Option<Result<String, Failure>> {
+        let models = self.models.as_ref()?;
+        let left_out = filter::left_out(&change.diff, &options.policy);
+        let (sources, unused) = (Default::default(), &mut Report::default());
+        let computed = compute::run_rules(&mut change, &left_out, &[], sources, &self.masker, unused).await;
+        let session = self.session(models, &change, &computed.masker, options, Vec::new());
+        let mut files = remaining(&change.diff.files, &left_out);
+        files.retain(|file| !session.gateway.never_send.matches(&file.path));
+        let limit = EXCERPT_BYTES.min(models.main.context_tokens);
+        let mut pieces: Vec<_> = chunk::arrange(&files).into_iter().flat_map(|f| Piece::whole(f).cut(limit)).collect();
+        pieces.sort_by_key(|piece| !question.about.is_some_and(|about| piece.holds(&about.path, about.line)));
+        let shown = chunk::fill(pieces, limit, Piece::bytes).into_iter().next().unwrap_or_default();
+
+        let open = options.earlier.iter().filter(|earlier| earlier.is_open()).map(|earlier| &earlier.finding);
+        let findings = question.about.map_or_else(|| open.take(MOST_FINDINGS).collect(), |about| vec![about]);
+        let mut asked = String::new();
+        for Finding { id, path, line, title, detail, .. } in findings {
+            let said = json!({"id": id, "path": path, "line": line, "title": title, "detail": detail});
+            asked.extend((!session.gateway.never_send.matches(path)).then(|| format!("You reported: {said}\n")));
+        }
+        for remark in &question.thread[question.thread.len().saturating_sub(MOST_REMARKS)..] {
+            asked += &format!("Said in the thread: {}\n", json!(text::clip(&computed.masker.mask(remark), 1000)));
+        }
+        asked += &format!("The question: {}", json!(computed.masker.mask(question.text)));
+        asked.extend(options.policy.language.as_ref().map(|language| format!("\nAnswer in {language}.")));
+
+        let agent = session.agent(&models.main, None);
+        let excerpt = brief::excerpts(&session, &computed, &shown, limit);
+        let run =
+            agent.run::<Words>(&mut agent.conversation::<Words>(PROMPT, excerpt.into(), asked), Start::default()).await;
+        session.tell(Progress::Finished(&run_report(NAME, None, &run, Vec::new())));
+        Some(run.failure.map_or_else(|| Ok(text::clip(&computed.masker.mask(&run.answer.0), MAX_ANSWER_CHARS)), Err))
+    }
+}
+
+#[derive(Default)]
+struct Words(String);
+
+impl Answer for Words {
+    fn tool() -> ToolSpec {
+        let properties = json!({"answer": {"type": "string", "description": "Plain paragraphs, and fenced code"}});
+        ToolSpec {
+            name: "answer",
+            description: "Give your answer.",
+            parameters: json!({"type": "object", "properties": properties, "required": ["answer"]}),
+        }
+    }
+
+    fn absorb(&mut self, arguments: &Value) -> Result<(), String> {
+        let words = arguments["answer"].as_str().filter(|words| !words.trim().is_empty());
+        self.0 = words.ok_or("`answer` must be text")?.to_owned();
+        Ok(())
+    }
+
+    fn from_words(text: &str) -> Option<Value> {
+        Some(json!({"answer": text}))
+    }
+}

@@ -1,0 +1,60 @@
+//! Says on the pull request that its review has failed for good.
+
+use super::{Result, Worker};
+use crate::{
+    domain::{finding::Severity, policy::Policy, pull::PullRef},
+    forge::{Forge, Verdict},
+    publish::{Publisher, status, summary},
+    queue::Claim,
+    store::pulls::{self, Visit},
+};
+
+impl Worker {
+    pub(super) async fn say_failure(
+        &self,
+        claim: &Claim,
+        forge: &dyn Forge,
+        which: &PullRef,
+        cause: &str,
+    ) -> Result<()> {
+        let policy = match self.policy(forge, which).await {
+            Ok(policy) => policy,
+            Err(_) => self.last_known_policy(which).await?,
+        };
+        let mut transaction = claim.transaction().await?;
+        pulls::record(
+            &mut transaction,
+            which,
+            &Visit { policy: &policy, review: Err("its review failed"), status: None },
+        )
+        .await?;
+        transaction.commit().await?;
+        if policy.shadow {
+            return Ok(());
+        }
+        let publisher = Publisher { forge, pull: which, claim: Some(claim) };
+        let comment = async {
+            let found = publisher.summaries().await?;
+            let body = summary::render_failure(&format!("Cause: {cause}."), found.first().map(|it| it.body.as_str()));
+            publisher.post_summary(found, &body, false).await.map(drop)
+        };
+        let status = async {
+            if policy.fail_on.is_some() {
+                let pull = forge.pull(which).await?;
+                let status = status::new(&pull, Verdict::NotReviewed, &format!("Could not review: {cause}"));
+                publisher.set_status(&pull, &status, None).await?;
+            }
+            Ok(())
+        };
+        // Each is tried whether or not the other fails.
+        status.await.and(comment.await)
+    }
+
+    async fn last_known_policy(&self, which: &PullRef) -> Result<Policy> {
+        let operators = self.reviewer.settings.policy.clone();
+        Ok(match pulls::last_policy(&self.pool, &which.repo).await? {
+            Some((shadow, gated)) => Policy { shadow, fail_on: gated.then_some(Severity::Low), ..operators },
+            None => operators,
+        })
+    }
+}

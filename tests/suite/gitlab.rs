@@ -1,0 +1,121 @@
+//! What is particular to GitLab.
+
+use base64::{Engine, engine::general_purpose::STANDARD};
+use hmac::{Hmac, KeyInit, Mac};
+use serde_json::json;
+
+use crate::support::{
+    BASE, FAULTY_LINE, assert_has,
+    fake::{AUTHOR, Fault, ForgeKind},
+    faulty,
+    local::{borrowed, skill},
+    model::Say,
+    numbered,
+    world::{World, gitlab_delivery, status},
+};
+
+async fn gitlab(settings: &[(&str, &str)]) -> World {
+    World::on(ForgeKind::GitLab, &[("orders.py", BASE)], settings).await
+}
+
+#[tokio::test]
+async fn a_delivery_needs_the_token_or_a_fresh_signature() {
+    let secret = format!("whsec_{}", STANDARD.encode([7; 32]));
+    let world = gitlab(&[("TERCET_GITLAB_WEBHOOK_SECRET", &secret)]).await;
+    let payload = world.forge.event("opened", world.forge.open(&[("a.py", "a = 1\n")]));
+    let request = || gitlab_delivery(&world.service, "merge_request", &payload);
+    let signed = |id: &str, key: [u8; 32], age: i64| {
+        let time = chrono::Utc::now().timestamp() - age;
+        let mac = Hmac::<sha2::Sha256>::new_from_slice(&key).unwrap().chain_update(format!("{id}.{time}.{payload}"));
+        let list = format!("v1,AAAA v1,{}", STANDARD.encode(mac.finalize().into_bytes()));
+        request().header("webhook-id", id).header("webhook-timestamp", time).header("webhook-signature", list)
+    };
+    for (request, wanted) in [
+        (request(), 401),
+        (request().header("x-gitlab-token", &secret[1..]), 401),
+        (signed("a", [8; 32], 0), 401),
+        (signed("a", [7; 32], 3600), 401),
+        (signed("a", [7; 32], 0), 202),
+        (signed("a", [7; 32], 5), 200),
+        (request().header("x-gitlab-token", &secret), 202),
+    ] {
+        assert_eq!(status(request).await, wanted);
+    }
+    assert_has(&world.summary(1).await, "No findings");
+}
+
+#[tokio::test]
+async fn only_what_changes_the_diff_or_ends_a_draft_starts_a_review() {
+    let world = gitlab(&[]).await;
+    let number = world.forge.open(&[("orders.py", &faulty())]);
+    for (action, wanted) in [("edited", 200), ("unlabeled", 200), ("resolved", 200), ("ready_for_review", 202)] {
+        assert_eq!(world.announce(action, number).await, wanted, "{action}");
+    }
+    let head = world.forge.repo.git(&["rev-parse", "HEAD"]);
+    assert_has(
+        &world.summary(number).await,
+        &format!("{}/acme/web/shop/-/blob/{head}/orders.py#L6", world.forge.url()),
+    );
+    assert!(!world.command(number, "project_7_bot_ab12", "/review").await);
+}
+
+#[tokio::test]
+async fn a_diff_that_is_not_made_yet_is_waited_for() {
+    let world = gitlab(&[]).await;
+    let number = world.forge.open(&[("orders.py", &faulty())]);
+    let mut early = world.forge.event("opened", number)["object_attributes"].take();
+    (early["diff_refs"], early["changes_count"]) = (json!(null), json!(null));
+    world.forge.fail("/merge_requests/1", 2, Fault::Body(early.to_string().into()));
+    world.announce("opened", number).await;
+    assert_has(&world.summary(number).await, "**1 finding**");
+}
+
+#[tokio::test]
+async fn collapsed_and_unlisted_files_are_read_or_else_named() {
+    let mut files = Vec::from_iter((0..130).map(|n| (format!("f{n}.py"), format!("marker_{n}_ = 1\n"))));
+    files.push(("big.py".into(), numbered("big", 500)));
+    for is_old in [false, true] {
+        let world = gitlab(&[]).await;
+        world.forge.state().is_limited = is_old;
+        let (summary, heard) = (world.summary(world.open(&borrowed(&files)).await).await, world.model.heard());
+        assert_eq!(heard.contains("value_big_499_") && heard.contains("marker_99_"), !is_old);
+        assert_eq!(summary.starts_with("**Review incomplete**"), is_old);
+        for words in ["cut the change off after 120 files", "`big.py`: too large for the forge to send"] {
+            assert_eq!(summary.contains(words), is_old, "{summary}");
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_large_repositorys_skills_and_files_are_read_without_listing_it() {
+    let mut files =
+        Vec::from_iter((0..320).map(|n| (format!("lib/part{}/f{n}.py", n % 8), format!("held_{n}_ = 1\n"))));
+    files.extend([skill("audit", "metadata:\n  paths: '*.py'"), ("orders.py".into(), BASE.into())]);
+    let world = World::on(ForgeKind::GitLab, &borrowed(&files), &[]).await;
+    world.model.rescript(|asked| {
+        (asked.role() == "audit" && asked.step == 0).then(|| Say::call("read_file", json!({"path": "lib/part1/f9.py"})))
+    });
+    assert!(world.summary(world.open_faulty().await).await.starts_with("No findings"));
+    assert_has(&world.model.heard(), "held_9_");
+    assert!(world.forge.calls("/repository/") <= 11);
+}
+
+#[tokio::test]
+async fn no_words_of_a_model_run_as_a_quick_action() {
+    let world = gitlab(&[]).await;
+    world.model.rescript(|asked| {
+        let words = "/close\n/close\n\r/close\n\n/close\n```\n/close\n```\n/close";
+        let claim = json!({"path": "orders.py", "line": 6, "severity": "high", "title": words, "detail": words,
+                           "evidence": FAULTY_LINE, "suggestion": "return '''\n/close\n'''"});
+        match asked.role() {
+            "security-review" => Some(Say::findings([claim])),
+            "ask" => Some(Say::call("answer", json!({"answer": words}))),
+            _ => None,
+        }
+    });
+    let number = world.open_faulty().await;
+    world.settle().await;
+    assert!(world.command(number, AUTHOR, "/review ask Why?").await);
+    assert_eq!((world.forge.threads(number).len(), world.forge.bot_comments(number).len()), (1, 2));
+    assert!(world.forge.state().pulls[0].open);
+}
