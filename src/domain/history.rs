@@ -15,6 +15,9 @@ pub struct Tracked {
     pub state: State,
     #[serde(default)]
     pub trace: Trace,
+    /// Its code was not in the diff last reviewed.
+    #[serde(default)]
+    pub is_gone: bool,
     /// The commit at which its state was last decided.
     #[serde(default)]
     pub commit: Option<String>,

@@ -78,8 +78,8 @@ pub async fn may_be_skipped(transaction: &mut PgConnection, pull: &PullRef) -> R
 
 /// Whether a finding that stands has a thread.
 pub async fn has_live_thread(transaction: &mut PgConnection, pull: &PullRef) -> Result<bool> {
-    let statement = r#"select exists (select from pulls, jsonb_array_elements(findings) tracked
+    let statement = "select exists (select from pulls, jsonb_array_elements(findings) tracked
                                       where pull = $1 and tracked ->> 'inline' = 'posted'
-                                        and tracked ->> 'state' not in ('fixed', 'withdrawn'))"#;
+                                        and tracked ->> 'state' not in ('fixed', 'withdrawn'))";
     sqlx::query_scalar(statement).bind(pull.to_string()).fetch_one(transaction).await
 }

@@ -5,7 +5,7 @@ use std::{cmp::Reverse, collections::HashMap};
 use crate::domain::{
     diff::{FileDiff, Line, LineKind},
     finding::Finding,
-    history::{Surroundings, Trace, Tracked},
+    history::{State, Surroundings, Trace, Tracked},
     text,
 };
 
@@ -75,12 +75,12 @@ impl<'a> Locator<'a> {
         Trace { code, ..Trace::default() }
     }
 
-    /// Where each one's code is now. Alike ones never share a place, and those still standing choose first.
+    /// Where each one's code is now. Alike ones never share a place.
     pub fn locate(&self, earlier: &[Tracked]) -> Vec<Option<Place<'a>>> {
         let mut options: Vec<_> = (0..earlier.len())
             .flat_map(|at| self.options(&earlier[at]).into_iter().map(move |(rank, place)| (rank, at, place)))
             .collect();
-        options.sort_by_key(|(rank, at, _)| (!earlier[*at].state.is_standing(), *rank));
+        options.sort_by_key(|(rank, ..)| *rank);
         let (mut located, mut taken) = (vec![None; earlier.len()], HashMap::<_, Vec<&Finding>>::new());
         for (_, at, place) in options {
             let (own, holders) = (&earlier[at].finding, taken.entry((&place.file.path, place.line)).or_default());
@@ -97,7 +97,8 @@ impl<'a> Locator<'a> {
     }
 
     /// The places that could be its own, each with a rank: the lowest is the likeliest.
-    fn options(&self, Tracked { finding, trace, .. }: &Tracked) -> Vec<(impl Ord + Copy + use<>, Place<'a>)> {
+    fn options(&self, tracked: &Tracked) -> Vec<(impl Ord + Copy + use<>, Place<'a>)> {
+        let Tracked { finding, trace, is_gone, .. } = tracked;
         let places = self.places(finding, trace.is_added);
         let is_own_file = |place: &Place<'_>| place.file.path == finding.path || place.file.old_path() == finding.path;
         let mut counts = HashMap::<_, usize>::new();
@@ -111,11 +112,17 @@ impl<'a> Locator<'a> {
                 true => ordinal.abs_diff(trace.ordinal + 1),
                 false => place.line.abs_diff(finding.line) as usize,
             };
-            (!is_a_twins && (is_own_file(place) || is_familiar(&trace.around, &place.around)))
-                .then(|| ((!is_own_file(place), Reverse(score), distance), place.clone()))
+            let (is_elsewhere, is_strange) = (!is_own_file(place), !is_familiar(&trace.around, &place.around));
+            let is_anothers = is_a_twins || is_strange && (is_elsewhere || is_spent_dismissal(tracked));
+            (!is_anothers).then(|| ((is_strange, *is_gone, is_elsewhere, Reverse(score), distance), place.clone()))
         };
         places.iter().zip(ordinals).filter_map(option).collect()
     }
+}
+
+/// Its code has left the change, so it must not hide the same line when that turns up in another place.
+pub fn is_spent_dismissal(tracked: &Tracked) -> bool {
+    tracked.is_gone && matches!(tracked.state, State::Dismissed { .. })
 }
 
 /// Whether a whole file holds the finding's first line, among the same neighbours.

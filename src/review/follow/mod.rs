@@ -117,6 +117,7 @@ fn sight(findings: &mut Vec<Finding>, state: State, locator: &Locator<'_>, repor
         trace: locator.trace(&finding, code),
         commit: report.commit.clone(),
         inline: Inline::Due,
+        is_gone: false,
         heeded_resolver: None,
         position: None,
         finding,
@@ -155,6 +156,7 @@ async fn unreported<'a>(
 ) -> Followed<'a> {
     let mut now = place.map_or_else(|| before.clone(), |place| moved(before, place, locator));
     let mut is_in_place = false;
+    now.is_gone = place.is_none();
     if before.state.is_standing() {
         match reach.fate(before, place, &options.policy).await {
             State::Open => is_in_place = place.is_some(),

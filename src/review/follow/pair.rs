@@ -39,7 +39,7 @@ pub fn pair(found: &[Tracked], earlier: &[Tracked], places: &[Option<Place<'_>>]
             let Some(affinity) = affinity(&before.finding, &now.finding, tie) else { continue };
             let likeness = locate::likeness(&before.trace.around, &now.trace.around);
             let distance = place.as_ref().map_or(before.finding.line, |place| place.line).abs_diff(now.finding.line);
-            candidates.push((Reverse((tie, affinity, before.state.is_standing(), likeness)), distance, was, is));
+            candidates.push((Reverse((tie, affinity, !before.is_gone, likeness)), distance, was, is));
         }
     }
     candidates.sort();
@@ -56,8 +56,11 @@ fn tie(before: &Tracked, place: Option<&Place<'_>>, now: &Tracked) -> Option<Tie
     let Some(place) = place else {
         let is_same_file = before.finding.path == now.finding.path;
         let is_familiar = || locate::is_familiar(&before.trace.around, &now.trace.around);
+        if locate::is_spent_dismissal(before) && !is_familiar() {
+            return None;
+        }
         if before.trace.code == now.trace.code || before.fingerprint == now.fingerprint {
-            return (is_same_file || before.state.is_standing() || is_familiar()).then_some(Tie::SameCode);
+            return (is_same_file || !before.is_gone || is_familiar()).then_some(Tie::SameCode);
         }
         let has_neighbour = locate::likeness(&before.trace.around, &now.trace.around) >= SAME_NEIGHBOUR;
         let is_similar = || strsim::sorensen_dice(&before.finding.evidence, &now.finding.evidence) >= SIMILAR_CODE;
