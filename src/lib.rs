@@ -8,6 +8,7 @@ pub mod domain;
 mod eval;
 pub mod forge;
 mod http;
+mod mcp;
 mod model;
 mod net;
 pub mod publish;

@@ -20,7 +20,9 @@ const SECONDS: [f64; 12] = [0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 10.0, 30.0, 
 pub fn start_logs(settings: &LogSettings, masker: &Masker, is_service: bool) -> anyhow::Result<()> {
     let level = settings.filter.as_deref().unwrap_or(if is_service { "info" } else { "warn" });
     let level: LevelFilter = level.parse().ok().context("TERCET_LOG: use off, error, warn, info or debug")?;
-    let filter = Targets::new().with_default(level.min(LevelFilter::WARN)).with_target("genai", LevelFilter::OFF);
+    let filter = Targets::new()
+        .with_default(level.min(LevelFilter::WARN))
+        .with_targets([("genai", LevelFilter::OFF), ("rmcp", LevelFilter::OFF)]);
     let masker: &'static Masker = Box::leak(Box::new(masker.clone()));
     let layer = tracing_subscriber::fmt::layer().with_target(false).with_writer(move || MaskedStderr(masker));
     let is_watched = std::io::stderr().is_terminal();

@@ -55,8 +55,8 @@ impl Answer for Claims {
         });
         let properties = json!({"findings": {"type": "array", "items": finding}});
         ToolSpec {
-            name: "report_findings",
-            description: "End the review. Give an empty list if you found nothing.",
+            name: "report_findings".into(),
+            description: "End the review. Give an empty list if you found nothing.".into(),
             parameters: json!({"type": "object", "properties": properties, "required": ["findings"]}),
         }
     }

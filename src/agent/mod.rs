@@ -16,7 +16,7 @@ use crate::{
         text::BYTES_PER_TOKEN,
     },
     model::{Conversation, Model, ModelError, Reply, ToolSpec, Turn, prose},
-    tools::{self, Toolbox},
+    tools::{self, Toolbox, remote::Absence},
 };
 
 /// Room kept for the reply, in the budget and in the context.
@@ -48,13 +48,15 @@ pub enum Failure {
     Malformed,
     #[error("its answer was cut off twice")]
     CutOff,
+    #[error("it needs the MCP server `{0}`, which {1}")]
+    NoServer(String, Absence),
 }
 
 impl Failure {
     pub fn status(&self) -> AgentStatus {
         match self {
             Self::Model(ModelError::TimedOut) => AgentStatus::TimedOut,
-            Self::Budget(_) => AgentStatus::Skipped,
+            Self::Budget(_) | Self::NoServer(..) => AgentStatus::Skipped,
             _ => AgentStatus::Failed,
         }
     }
@@ -62,7 +64,9 @@ impl Failure {
     pub fn may_pass(&self) -> bool {
         matches!(
             self,
-            Self::Model(ModelError::Unavailable { .. } | ModelError::TimedOut) | Self::Budget(Shortfall::Unknown)
+            Self::Model(ModelError::Unavailable { .. } | ModelError::TimedOut)
+                | Self::Budget(Shortfall::Unknown)
+                | Self::NoServer(_, Absence::Down)
         )
     }
 
@@ -113,9 +117,11 @@ impl Agent<'_> {
         shared: std::sync::Arc<str>,
         own: String,
     ) -> Conversation {
-        let mut tools = self.toolbox.as_ref().map(Toolbox::specs).unwrap_or_default();
-        tools.push(A::tool());
-        Conversation { tools, system, shared, own, turns: Vec::new() }
+        Conversation { tools: self.tools::<A>(), system, shared, own, turns: Vec::new() }
+    }
+
+    fn tools<A: Answer>(&self) -> Vec<ToolSpec> {
+        self.toolbox.iter().flat_map(Toolbox::specs).chain([A::tool()]).collect()
     }
 
     /// The fallback model starts again from the same point, because one provider's turns are not valid for another.
@@ -155,6 +161,11 @@ impl Agent<'_> {
                 let room = (model.context_tokens as u64).saturating_sub(cost_of(conversation) + REPLY_TOKENS);
                 let reading = self.use_tools(&reply, room as usize * BYTES_PER_TOKEN, &mut run.tool_calls);
                 let mut results = tokio::time::timeout_at(deadline, reading).await.or(Err(ModelError::TimedOut))?;
+                // Without its server, whatever the skill went on to say would be a guess.
+                if let Some(server) = self.toolbox.as_ref().and_then(Toolbox::lost_server) {
+                    return Err(Failure::NoServer(server.clone(), Absence::Down));
+                }
+                conversation.tools = self.tools::<A>();
                 if let Some(last) = results.last_mut().filter(|_| steps_left == 1) {
                     *last += &format!("\n\nYou have one step left. Call {} now.", finish.name);
                 }

@@ -2,6 +2,7 @@
 
 mod eval;
 mod install;
+mod mcp;
 mod policy;
 mod progress;
 mod pull_url;
@@ -40,6 +41,8 @@ enum Command {
     Install(install::Install),
     /// Remove a repository's webhook
     Uninstall(install::Uninstall),
+    /// Serve MCP on standard input and output, for a coding agent
+    Mcp,
     /// List, check or start skills
     #[command(subcommand)]
     Skills(skills::Command),
@@ -89,6 +92,7 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
             Command::Review(arguments) => review::run(arguments, &settings).await,
             Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
+            Command::Mcp => mcp::run(&settings).await.map(|()| ExitCode::SUCCESS),
             Command::Skills(command) => skills::run(command, &settings).await,
             Command::Policy(command) => policy::run(command, &settings).await,
             Command::Sandbox { .. } => unreachable!("handled before any setting is read"),

@@ -14,13 +14,14 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Settings,
-    forge::{Connection, Forges},
-    http::{self, Service},
+    forge,
+    http::{self, AdminToken, Service},
+    mcp::Backend,
     queue::{Runner, Wakeups},
     review::Reviewer,
     store::{self, private::PrivatePostgres},
     telemetry,
-    worker::Worker,
+    worker::{Accounts, Worker},
 };
 
 #[derive(clap::Args)]
@@ -92,19 +93,22 @@ async fn serve(
         }
     });
 
-    let mut runner = None;
+    let (mut runner, mut backend) = (None, None);
     if role != Role::Receiver {
-        let forges: Result<Forges, _> =
-            settings.forges.iter().map(|f| Connection::new(f).map(|it| (f.kind, it))).collect();
-        let (reviewer, service) = (Reviewer::new(&settings.review, &settings.masker).await?, &settings.service);
+        let (forges, service) = (forge::connect_all(&settings.forges)?, &settings.service);
+        let reviewer = Arc::new(Reviewer::new(&settings.review, &settings.masker).await?);
         for broken in &reviewer.skills.broken {
             tracing::warn!(skill = broken.name, problem = broken.problem, "a skill was not loaded");
         }
+        let (daily_tokens, review_tokens) = (service.daily_tokens, settings.review.review_tokens);
+        let accounts = Accounts { pool: pool.clone(), daily_tokens, review_tokens };
+        backend = Some(Backend::new(settings, reviewer.clone(), forges.clone(), Some(accounts.clone())));
         let worker = Worker {
             pool: pool.clone(),
             wakeups: wakeups.clone(),
-            forges: forges?,
+            forges,
             reviewer,
+            accounts,
             settings: service.clone(),
         };
         runner = Some(Runner::new(pool.clone(), wakeups.clone(), worker, service.workers, service.job_attempts));
@@ -118,11 +122,15 @@ async fn serve(
         repositories: settings.service.repositories.clone(),
         masker: settings.masker.clone(),
         metrics,
+        admin_token: AdminToken::of(&settings.service),
+        admin_hosts: settings.service.admin_hosts.clone(),
         draining: draining.clone(),
+        closing: closing.clone(),
     });
     greet(settings, listeners[0].local_addr()?, listeners[1].local_addr()?);
     let mut servers = JoinSet::new();
-    for (listener, routes) in listeners.into_iter().zip([http::public(service.clone()), http::admin(service)]) {
+    for (listener, routes) in listeners.into_iter().zip([http::public(service.clone()), http::admin(service, backend)])
+    {
         servers.spawn(
             axum::serve(listener, routes).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
         );

@@ -15,7 +15,7 @@ use crate::{
     domain::text::{BYTES_PER_TOKEN, count},
     publish::inert,
     skills::{self, LEAD, Origin, REPOSITORY_FOLDER, Registry, Risk, Skill},
-    tools::Builtin,
+    tools::{Builtin, remote},
 };
 
 /// The Agent Skills specification's advice for a body.
@@ -129,6 +129,13 @@ fn runs(skill: &Skill, registry: &Registry) -> &'static str {
 }
 
 fn problems(registry: &Registry, settings: &Settings) -> String {
+    let server = |name: &str| settings.review.mcp_servers.iter().find(|server| server.name == name);
+    let is_available = |tool: &str| match remote::split(tool) {
+        Some((name, tool)) => {
+            server(name).is_some_and(|it| it.read_only_tools.iter().any(|own| tool.is_none_or(|tool| tool == own)))
+        }
+        None => Builtin::named(tool).is_some(),
+    };
     let mut text = String::new();
     for broken in &registry.broken {
         let _ = writeln!(text, "error: {} ({}): {}", broken.name, broken.origin, broken.problem);
@@ -136,12 +143,16 @@ fn problems(registry: &Registry, settings: &Settings) -> String {
     for skill in registry.all() {
         let header = &skill.header;
         let mut warnings = header.warnings.clone();
-        let unknown_tools = header.allowed_tools.iter().flatten().filter(|tool| Builtin::named(tool).is_none());
+        let unknown_tools = header.allowed_tools.iter().flatten().filter(|tool| !is_available(tool));
         warnings.extend(unknown_tools.map(|tool| format!("the tool `{tool}` is not available, and is left out")));
         let absent = header.roster.iter().filter(|name| registry.get(name).is_none());
         warnings.extend(absent.map(|name| format!("the roster names `{name}`, which does not exist")));
         warnings.extend(
-            header.mcp_servers.iter().map(|name| format!("it is skipped: the MCP server `{name}` is not connected")),
+            header
+                .mcp_servers
+                .iter()
+                .filter(|name| server(name).is_none())
+                .map(|name| format!("it is skipped: TERCET_MCP_SERVERS has no `{name}`")),
         );
         if skill.body.len() / BYTES_PER_TOKEN > LONG_BODY_TOKENS {
             warnings.push(format!("its body is over {LONG_BODY_TOKENS} tokens; move the detail to references/"));

@@ -1,12 +1,14 @@
 //! The operator's settings: typed, read once, and passed down as arguments.
 
 mod forge;
+mod mcp;
 mod model;
 mod sources;
 
 use std::{net::SocketAddr, path::PathBuf, time::Duration};
 
 pub use forge::{AppSettings, ForgeSettings, GITHUB_API, Pacing, Served};
+pub use mcp::{McpServerSettings, McpTransport};
 pub use model::{ModelSettings, ModelsSettings, Provider};
 use secrecy::{ExposeSecret, SecretString};
 use sources::Result;
@@ -33,6 +35,11 @@ pub struct ServiceSettings {
     pub data_dir: Option<PathBuf>,
     pub listen: SocketAddr,
     pub admin_listen: SocketAddr,
+    /// `None` keeps one in the data folder.
+    pub admin_token: Option<SecretString>,
+    /// The names that the admin port may be called by.
+    pub admin_hosts: Vec<String>,
+    pub mcp_may_write: bool,
     pub repositories: Served,
     pub workers: usize,
     pub job_attempts: usize,
@@ -59,6 +66,7 @@ pub struct ReviewSettings {
     pub tools: Option<Vec<String>>,
     pub never_send: Globs,
     pub review_tokens: u64,
+    pub mcp_servers: Vec<McpServerSettings>,
     /// For every repository, under its own.
     pub policy: Policy,
 }
@@ -107,11 +115,17 @@ impl ServiceSettings {
         let address =
             |variable, default: ([u8; 4], u16)| Ok(sources.read(variable, listen_address)?.unwrap_or(default.into()));
         let default_folder = || dirs::data_dir().map(|folder| folder.join("tercet"));
+        let admin_listen: SocketAddr = address("TERCET_ADMIN_LISTEN", ([127, 0, 0, 1], 9090))?;
+        let own_address = Some(admin_listen.ip()).filter(|ip| !ip.is_unspecified()).map(|ip| ip.to_string());
+        let other_hosts = sources.text("TERCET_ADMIN_HOSTS").unwrap_or_default();
         Ok(Self {
+            admin_hosts: words(&format!("localhost 127.0.0.1 ::1 {} {other_hosts}", own_address.unwrap_or_default())),
+            admin_token: sources.secret("TERCET_ADMIN_TOKEN")?,
+            mcp_may_write: sources.switch("TERCET_MCP_WRITE", false)?,
             database_url,
             data_dir: sources.text("TERCET_DATA_DIR").map(PathBuf::from).or_else(default_folder),
             listen: address("TERCET_LISTEN", ([0, 0, 0, 0], 8080))?,
-            admin_listen: address("TERCET_ADMIN_LISTEN", ([127, 0, 0, 1], 9090))?,
+            admin_listen,
             repositories: Served::read(sources, forges)?,
             workers: sources.count("TERCET_WORKERS")?.unwrap_or(16),
             job_attempts: sources.count("TERCET_JOB_ATTEMPTS")?.unwrap_or(16),
@@ -133,16 +147,16 @@ impl ReviewSettings {
             Err(error) => Err(format!("cannot read the folder {value}: {error}")),
         };
         let never_send = sources.text("TERCET_NEVER_SEND").unwrap_or(NEVER_SEND.into());
-        let names = |list: String| list.split([',', ' ']).filter(|name| !name.is_empty()).map(str::to_owned).collect();
         Ok(Self {
             models: ModelsSettings::read(sources)?,
             agent_timeout: sources.duration("TERCET_AGENT_TIMEOUT", Duration::from_secs(300))?,
             agent_steps: sources.count("TERCET_AGENT_STEPS")?.unwrap_or(12),
             verify: sources.switch("TERCET_VERIFY", true)?,
             skills_dir: sources.read("TERCET_SKILLS_DIR", folder)?,
-            tools: sources.text("TERCET_TOOLS").map(names),
+            tools: sources.text("TERCET_TOOLS").as_deref().map(words),
             never_send: Globs::parse(&never_send).map_err(|problem| SettingError::new("TERCET_NEVER_SEND", problem))?,
             review_tokens: tokens(sources, "TERCET_BUDGET_REVIEW", 2_000_000)?,
+            mcp_servers: mcp::read(sources)?,
             policy: default_policy(sources)?,
         })
     }
@@ -156,6 +170,10 @@ fn default_policy(sources: &Sources) -> Result<Policy> {
         Some(mistake) => Err(SettingError::new(VARIABLE, format!("{path}, {mistake}"))),
         None => Ok(policy),
     }
+}
+
+fn words(list: &str) -> Vec<String> {
+    list.split([',', ' ']).filter(|word| !word.is_empty()).map(str::to_owned).collect()
 }
 
 fn listen_address(value: &str) -> std::result::Result<SocketAddr, String> {

@@ -99,12 +99,7 @@ impl Sources {
     }
 
     pub fn duration(&self, variable: &str, default: Duration) -> Result<Duration> {
-        let parse = |value: &str| {
-            let duration = humantime::parse_duration(value).ok();
-            let sane = duration.filter(|duration| !duration.is_zero() && duration.as_secs() <= 24 * 3600);
-            sane.ok_or_else(|| format!("`{value}` is not a duration of up to a day, such as 90s or 5m"))
-        };
-        Ok(self.read(variable, parse)?.unwrap_or(default))
+        Ok(self.read(variable, duration)?.unwrap_or(default))
     }
 
     pub fn switch(&self, variable: &str, default: bool) -> Result<bool> {
@@ -181,6 +176,12 @@ impl Sources {
             .filter_map(|name| Some(format!("{name} is not a setting; did you mean {}?", nearest(name)?)))
             .collect())
     }
+}
+
+pub(super) fn duration(value: &str) -> std::result::Result<Duration, String> {
+    let duration = humantime::parse_duration(value).ok();
+    let sane = duration.filter(|duration| !duration.is_zero() && duration.as_secs() <= 24 * 3600);
+    sane.ok_or_else(|| format!("`{value}` is not a duration of up to a day, such as 90s or 5m"))
 }
 
 pub(super) fn read(variable: &str, path: &Path) -> Result<String> {

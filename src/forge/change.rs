@@ -54,9 +54,13 @@ pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) 
     let default_branch = pull.base.repo.as_ref().map(|repo| format!("refs/heads/{}", repo.default_branch));
     let (head, policy) = (at(&pull.head.sha), default_branch.and_then(|name| at(&name)));
     let trees = futures::future::join_all(head.iter().chain(&policy).map(|files| files.prepare()));
-    let diff = tokio::join!(forge.diff(which, pull), trees).0?;
+    let change = tokio::join!(fetch_diff(&**forge, which, pull), trees).0?;
+    Ok(Change { head, policy, ..change })
+}
 
-    let mut gaps = Vec::new();
+/// The change, without the files around it.
+pub async fn fetch_diff(forge: &dyn Forge, which: &PullRef, pull: &Pull) -> Result<Change> {
+    let (diff, mut gaps) = (forge.diff(which, pull).await?, Vec::new());
     if let Some(newer) = &pull.undiffed_head {
         let newer = short_commit(newer);
         gaps.push(format!(
@@ -74,5 +78,6 @@ pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) 
         gaps.push(format!("The forge cut the change off after {most} files, so the rest were not read."));
     }
     let (title, description) = (pull.title.clone(), Some(pull.body.clone().unwrap_or_default()));
-    Ok(Change { diff, commit: Some(pull.head.sha.clone()), title, description, head, policy, gaps })
+    let (commit, is_from_a_fork) = (Some(pull.head.sha.clone()), pull.may_be_an_outsiders());
+    Ok(Change { diff, commit, title, description, is_from_a_fork, gaps, ..Change::default() })
 }

@@ -26,6 +26,10 @@ enum Access {
 
 pub type Forges = HashMap<ForgeKind, Connection>;
 
+pub fn connect_all(settings: &[ForgeSettings]) -> Result<Forges, ClientError> {
+    settings.iter().map(|forge| Ok((forge.kind, Connection::new(forge)?))).collect()
+}
+
 impl Connection {
     pub fn new(settings: &ForgeSettings) -> Result<Self, ClientError> {
         let api = |version: &str| Api::new(settings, format!("{}{version}", settings.url));

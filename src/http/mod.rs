@@ -1,7 +1,9 @@
-//! The two listeners: the public one for webhooks, and the admin one for metrics.
+//! The two listeners: the public one for webhooks, and the admin one for metrics and MCP.
 
 mod health;
 mod intake;
+mod mcp;
+mod token;
 mod webhooks;
 
 use std::{collections::HashMap, sync::Arc};
@@ -13,6 +15,7 @@ use axum::{
 use metrics_exporter_prometheus::PrometheusHandle;
 use secrecy::SecretString;
 use sqlx::PgPool;
+pub use token::AdminToken;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
@@ -28,15 +31,20 @@ pub struct Service {
     pub repositories: Served,
     pub masker: Masker,
     pub metrics: PrometheusHandle,
+    pub admin_token: AdminToken,
+    pub admin_hosts: Vec<String>,
     pub draining: CancellationToken,
+    pub closing: CancellationToken,
 }
 
 pub fn public(service: Arc<Service>) -> Router {
     probes().route("/webhooks/{forge}", post(webhooks::receive)).layer(webhooks::deadline()).with_state(service)
 }
 
-pub fn admin(service: Arc<Service>) -> Router {
-    probes().route("/metrics", get(health::metrics)).with_state(service)
+/// A receiver reviews nothing, so it has no `backend`.
+pub fn admin(service: Arc<Service>, backend: Option<Arc<crate::mcp::Backend>>) -> Router {
+    let mcp = backend.map(|backend| mcp::routes(&service, backend)).unwrap_or_default();
+    probes().route("/metrics", get(health::metrics)).merge(mcp).with_state(service)
 }
 
 fn probes() -> Router<Arc<Service>> {

@@ -1,5 +1,7 @@
 //! What is said to a model and what it answers, whatever the provider.
 
+use std::borrow::Cow;
+
 use genai::chat::{MessageContent, ToolCall};
 use serde_json::Value;
 
@@ -7,8 +9,8 @@ use crate::domain::{report::Usage, text::BYTES_PER_TOKEN};
 
 #[derive(Debug, Clone, PartialEq, serde::Serialize)]
 pub struct ToolSpec {
-    pub name: &'static str,
-    pub description: &'static str,
+    pub name: Cow<'static, str>,
+    pub description: Cow<'static, str>,
     pub parameters: Value,
 }
 
@@ -61,9 +63,10 @@ impl Conversation {
             Turn::Model(reply, results) => reply.bytes() + results.iter().map(String::len).sum::<usize>(),
             Turn::User(text) => text.len(),
         });
-        // A typical definition; measuring each would mean serialising it again on every step.
-        const TOOL_BYTES: usize = 450;
-        let first = self.tools.len() * TOOL_BYTES + self.system.len() + self.shared.len() + self.own.len();
+        // Typical parameters; measuring them would mean serialising them again on every step.
+        const PARAMETER_BYTES: usize = 380;
+        let tools: usize = self.tools.iter().map(|tool| tool.description.len() + PARAMETER_BYTES).sum();
+        let first = tools + self.system.len() + self.shared.len() + self.own.len();
         ((first + turns.sum::<usize>()) / BYTES_PER_TOKEN) as u64
     }
 }

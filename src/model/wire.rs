@@ -149,8 +149,9 @@ impl Wire {
         if !native_tools {
             return request.with_system(format!("{system}\n{TOOLS_AS_TEXT}\n{}", json!(tools)));
         }
-        let tools =
-            tools.iter().map(|t| Tool::new(t.name).with_description(t.description).with_schema(t.parameters.clone()));
+        let tools = tools
+            .iter()
+            .map(|t| Tool::new(&*t.name).with_description(&*t.description).with_schema(t.parameters.clone()));
         request.with_system(*system).with_tools(tools)
     }
 }

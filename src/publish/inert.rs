@@ -4,7 +4,7 @@
 use crate::domain::text;
 
 /// Invisible, but it parts what a forge would recognise.
-const BREAK: char = '\u{200b}';
+pub(super) const BREAK: char = '\u{200b}';
 
 /// One line. Code spans are kept, since they help and forges leave their contents alone.
 pub fn prose(untrusted: &str) -> String {
@@ -24,28 +24,7 @@ pub fn prose(untrusted: &str) -> String {
     if safe.starts_with(|c: char| c.is_alphabetic() || c == '`') { safe } else { format!("{BREAK}{safe}") }
 }
 
-/// Several paragraphs, with their list items and fenced code kept apart.
-pub fn paragraphs(untrusted: &str) -> String {
-    let (text, mut parts) = (visible(untrusted), Vec::new());
-    let mut lines = text.lines().peekable();
-    let is_fence = |line: &str| line.trim_start().starts_with("```");
-    let item =
-        |line: &'_ str| ["- ", "* "].iter().find_map(|sign| line.trim_start().strip_prefix(sign)).map(str::to_owned);
-    while let Some(first) = lines.next() {
-        if is_fence(first) {
-            let code: Vec<_> = lines.by_ref().take_while(|line| !is_fence(line)).collect();
-            parts.push(block(&code.join("\n"), " ").trim_end().to_owned());
-        } else if !first.trim().is_empty() {
-            let goes_on = |line: &&str| !line.trim().is_empty() && !is_fence(line) && item(line).is_none();
-            let rest: Vec<_> = std::iter::from_fn(|| lines.next_if(goes_on)).collect();
-            let (sign, start) = item(first).map_or(("", first.to_owned()), |item| ("- ", item));
-            parts.push(format!("{sign}{}", prose(&format!("{start} {}", rest.join(" ")))));
-        }
-    }
-    parts.join("\n\n")
-}
-
-fn escape(words: &str, into: &mut String) {
+pub(super) fn escape(words: &str, into: &mut String) {
     for (at, c) in words.char_indices() {
         let (before, after) = (&words[..at], &words[at + c.len_utf8()..]);
         let inside_a_word = before.ends_with(char::is_alphanumeric) && after.starts_with(char::is_alphanumeric);
@@ -97,41 +76,43 @@ fn fence_for(inner: &str, shortest: usize) -> String {
     "`".repeat(shortest.max(longest_run + 1))
 }
 
+/// Pieces of text that would be live in a comment.
+#[cfg(test)]
+pub(super) const HOSTILE: [&str; 26] = [
+    "@team",
+    "#12",
+    "![a](",
+    "[a](",
+    "https://x.test",
+    "www.x.test",
+    ")",
+    "<img src=x>",
+    "<!-- tercet:summary -->",
+    "`",
+    "``",
+    "```",
+    "\n",
+    "\r",
+    "\n/merge",
+    "\\",
+    " ",
+    "*",
+    "_",
+    "a",
+    "&#64;x",
+    "1. ",
+    "- ",
+    "> ",
+    "~~~",
+    "\t",
+];
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
     use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
     use super::*;
-
-    const PIECES: [&str; 26] = [
-        "@team",
-        "#12",
-        "![a](",
-        "[a](",
-        "https://x.test",
-        "www.x.test",
-        ")",
-        "<img src=x>",
-        "<!-- tercet:summary -->",
-        "`",
-        "``",
-        "```",
-        "\n",
-        "\r",
-        "\n/merge",
-        "\\",
-        " ",
-        "*",
-        "_",
-        "a",
-        "&#64;x",
-        "1. ",
-        "- ",
-        "> ",
-        "~~~",
-        "\t",
-    ];
 
     #[test]
     fn ordinary_words_are_left_readable() {
@@ -140,29 +121,28 @@ mod tests {
     }
 
     proptest! {
-            #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
+        #![proptest_config(ProptestConfig { cases: 3000, rng_seed: prop::test_runner::RngSeed::Fixed(1), ..Default::default() })]
 
-            #[test]
-            fn nothing_but_text_and_code_survives(pieces in prop::collection::vec(prop::sample::select(&PIECES[..]), 1..10)) {
-                let hostile = pieces.concat();
-                let markdown = format!("{}\n\n{}\n\nAt {}\n\n{}\nEnd", prose(&hostile), paragraphs(&hostile), code(&hostile), block(&hostile, " "));
-                let (mut words, mut in_block) = (String::new(), false);
-                for event in Parser::new_ext(&markdown, Options::all()) {
-                    match event {
-                        Event::Start(Tag::CodeBlock(_)) => in_block = true,
-                        Event::End(TagEnd::CodeBlock) => in_block = false,
-                        Event::Text(text) if !in_block => words += &text,
-                        Event::Code(_) | Event::End(TagEnd::Paragraph) => words += " ",
-                        Event::Text(_) | Event::Start(Tag::Paragraph | Tag::List(None) | Tag::Item) => {}
-    Event::End(TagEnd::List(_) | TagEnd::Item) => words += " ",
-                        other => prop_assert!(false, "{other:?} in {markdown:?}"),
-                    }
+        #[test]
+        fn nothing_but_text_and_code_survives(pieces in prop::collection::vec(prop::sample::select(&HOSTILE[..]), 1..10)) {
+            let hostile = pieces.concat();
+            let markdown = format!("{}\n\nAt {}\n\n{}\nEnd", prose(&hostile), code(&hostile), block(&hostile, " "));
+            let (mut words, mut in_block) = (String::new(), false);
+            for event in Parser::new_ext(&markdown, Options::all()) {
+                match event {
+                    Event::Start(Tag::CodeBlock(_)) => in_block = true,
+                    Event::End(TagEnd::CodeBlock) => in_block = false,
+                    Event::Text(text) if !in_block => words += &text,
+                    Event::Code(_) | Event::End(TagEnd::Paragraph) => words += " ",
+                    Event::Text(_) | Event::Start(Tag::Paragraph) => {}
+                    other => prop_assert!(false, "{other:?} in {markdown:?}"),
                 }
-                prop_assert!(words.ends_with("End "), "{markdown:?}");
-                for live in ["@t", "@x", "#1", "://", "www."] {
-                    prop_assert!(!words.contains(live), "{live} in {markdown:?}");
-                }
-                prop_assert!(!markdown.contains("<!-- tercet:") && !markdown.lines().any(|line| line.starts_with('/')));
             }
+            prop_assert!(words.ends_with("End "), "{markdown:?}");
+            for live in ["@t", "@x", "#1", "://", "www."] {
+                prop_assert!(!words.contains(live), "{live} in {markdown:?}");
+            }
+            prop_assert!(!markdown.contains("<!-- tercet:") && !markdown.lines().any(|line| line.starts_with('/')));
         }
+    }
 }

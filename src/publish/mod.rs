@@ -3,6 +3,7 @@
 mod comment;
 pub mod inert;
 mod inline;
+pub mod markdown;
 pub mod marker;
 mod recall;
 mod reply;

@@ -12,7 +12,6 @@ use crate::{
     agent::{Answer, Failure, Start},
     domain::{
         finding::Finding,
-        report::Report,
         text::{self, BYTES_PER_TOKEN},
     },
     model::ToolSpec,
@@ -44,8 +43,7 @@ impl Reviewer {
     ) -> Option<Result<String, Failure>> {
         let models = self.models.as_ref()?;
         let left_out = filter::left_out(&change.diff, &options.policy);
-        let (sources, unused) = (Default::default(), &mut Report::default());
-        let computed = compute::run_rules(&mut change, &left_out, &[], sources, &self.masker, unused).await;
+        let computed = compute::mask(&mut change, &left_out, &self.masker).await;
         let session = self.session(models, &change, &computed.masker, options, Vec::new());
         let mut files = remaining(&change.diff.files, &left_out);
         files.retain(|file| !session.gateway.never_send.matches(&file.path));
@@ -81,10 +79,10 @@ struct Words(String);
 
 impl Answer for Words {
     fn tool() -> ToolSpec {
-        let properties = json!({"answer": {"type": "string", "description": "Plain paragraphs, and fenced code"}});
+        let properties = json!({"answer": {"type": "string", "description": "In Markdown"}});
         ToolSpec {
-            name: "answer",
-            description: "Give your answer.",
+            name: "answer".into(),
+            description: "Give your answer.".into(),
             parameters: json!({"type": "object", "properties": properties, "required": ["answer"]}),
         }
     }

@@ -7,16 +7,14 @@ use serde_json::{Value, json};
 use super::{
     Options, Progress,
     memory::Kept,
-    session::{Session, idle_report, run_report},
+    session::{Session, run_report},
 };
 use crate::{
-    agent::{Agent, Answer, Start},
-    domain::{
-        report::{AgentReport, AgentStatus, Report},
-        text,
-    },
+    agent::{Agent, Answer, Failure, Run, Start},
+    domain::{report::Report, text},
     model::ToolSpec,
     skills::{LEAD, Origin, Registry, Skill},
+    tools::remote::{self, Absence},
 };
 
 const PROMPT: &str = include_str!("prompts/chooser.md");
@@ -65,13 +63,26 @@ pub async fn choose(
         let names = ask(session, &undecided, paths, report).await;
         chosen.extend(undecided.into_iter().filter(|skill| names.contains(&skill.name)));
     }
-    for skill in chosen.extract_if(.., |skill| !skill.header.mcp_servers.is_empty()).collect::<Vec<_>>() {
-        let reason =
-            format!("it needs the MCP server `{}`, which is not connected", skill.header.mcp_servers.join(", "));
+    let catalogue = session.servers.catalogue(&chosen, session.change.is_from_a_fork).await;
+    chosen.retain(|skill| {
+        let is_required = |server: &str| skill.header.mcp_servers.iter().any(|name| name == server);
+        let absent = remote::servers_named_by(skill).filter_map(|server| Some((server, catalogue.absence(server)?)));
+        let Some((server, absence)) = absent.min_by_key(|(server, _)| !is_required(server)) else { return true };
+        if !is_required(server) {
+            report.notes.extend(
+                (absence == Absence::Down)
+                    .then(|| format!("`{}` ran without the MCP server `{server}`, which {absence}.", skill.name)),
+            );
+            return true;
+        }
+        let model = session.models.for_skill(&skill.name).label.clone();
+        let run = Run::<()> { failure: Some(Failure::NoServer(server.into(), absence)), model, ..Run::default() };
         let files = paths.iter().filter(|path| skill.covers(path)).map(|path| path.to_string()).collect();
-        let idle = idle_report(&skill.name, Some(&skill), &session.models.for_skill(&skill.name).label, files);
-        report.agents.push(AgentReport { status: AgentStatus::Skipped, reason: Some(reason), ..idle });
-    }
+        report.agents.push(run_report(&skill.name, Some(skill), &run, files));
+        report.worth_retrying |= absence == Absence::Down;
+        false
+    });
+    session.gateway.remote.get_or_init(|| catalogue);
     chosen
 }
 
@@ -110,8 +121,8 @@ impl Answer for Choice {
     fn tool() -> ToolSpec {
         let properties = json!({"skills": {"type": "array", "items": {"type": "string"}}});
         ToolSpec {
-            name: "choose_skills",
-            description: "Name the skills that apply.",
+            name: "choose_skills".into(),
+            description: "Name the skills that apply.".into(),
             parameters: json!({"type": "object", "properties": properties, "required": ["skills"]}),
         }
     }

@@ -69,6 +69,11 @@ pub async fn run_rules(
     computed
 }
 
+/// Masks `change`, and checks nothing.
+pub async fn mask(change: &mut Change, left_out: &[Option<LeftOut>], masker: &Masker) -> Computed {
+    run_rules(change, left_out, &[], Sources::new(), masker, &mut Report::default()).await
+}
+
 pub async fn sources(change: &Change, left_out: &[Option<LeftOut>]) -> Sources {
     let Some(files) = &change.head else { return HashMap::new() };
     let edited =

@@ -20,6 +20,7 @@ mod mistakes;
 mod plan;
 mod risk;
 mod session;
+mod share;
 mod suggestion;
 mod verify;
 
@@ -28,6 +29,7 @@ use filter::LeftOut;
 pub use follow::close_those_gone;
 pub use memory::ResultCache;
 pub use mistakes::mistakes_in;
+pub use share::Shared;
 pub use verify::NAME as SECOND_OPINION;
 
 use self::session::Session;
@@ -46,7 +48,7 @@ use crate::{
     model::Models,
     skills::Registry,
     source::{Change, SourceError},
-    tools::{Gateway, NeverSend},
+    tools::{Gateway, NeverSend, remote::Servers},
 };
 
 /// What a caller supplies for one review.
@@ -100,6 +102,7 @@ pub struct Reviewer {
     pub settings: ReviewSettings,
     pub skills: Registry,
     pub masker: Masker,
+    pub servers: Servers,
     models: Option<Models>,
 }
 
@@ -110,6 +113,7 @@ impl Reviewer {
             skills: Registry::load(settings.skills_dir.as_deref()).await?,
             settings: settings.clone(),
             masker: masker.clone(),
+            servers: Servers::new(&settings.mcp_servers),
         })
     }
 
@@ -184,9 +188,10 @@ impl Reviewer {
     ) -> Session<'a> {
         let (never_send, granted) =
             (NeverSend::new(&self.settings.never_send, &change.diff), self.settings.tools.as_deref());
-        let gateway = Gateway { files: change.head.clone(), never_send, masker, granted };
+        let gateway = Gateway { files: change.head.clone(), never_send, masker, granted, remote: Default::default() };
         Session {
             settings: &self.settings,
+            servers: &self.servers,
             models,
             change,
             options,

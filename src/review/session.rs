@@ -8,12 +8,13 @@ use crate::{
     model::{Model, Models},
     skills::Skill,
     source::Change,
-    tools::Gateway,
+    tools::{Gateway, remote::Servers},
 };
 
 pub struct Session<'a> {
     pub settings: &'a ReviewSettings,
     pub models: &'a Models,
+    pub servers: &'a Servers,
     /// Masked.
     pub change: &'a Change,
     pub options: &'a Options<'a>,

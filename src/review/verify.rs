@@ -154,8 +154,8 @@ impl Answer for Verdict {
             "verdict": {"type": "string", "enum": ["confirmed", "refuted"]},
         });
         ToolSpec {
-            name: "report_verdict",
-            description: "Say whether the report stands.",
+            name: "report_verdict".into(),
+            description: "Say whether the report stands.".into(),
             parameters: json!({"type": "object", "properties": properties, "required": ["verdict", "reason"]}),
         }
     }

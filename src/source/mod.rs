@@ -27,6 +27,8 @@ pub struct Change {
     pub head: Option<Arc<Files>>,
     /// Where skills and conventions come from: a commit that the author does not control.
     pub policy: Option<Arc<Files>>,
+    /// Its author may be anyone.
+    pub is_from_a_fork: bool,
     /// What is already known to be missing from `diff`.
     pub gaps: Vec<String>,
 }

@@ -72,8 +72,8 @@ impl Builtin {
             ),
         };
         ToolSpec {
-            name,
-            description,
+            name: name.into(),
+            description: description.into(),
             parameters: json!({"type": "object", "properties": properties, "required": required}),
         }
     }

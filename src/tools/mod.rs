@@ -1,10 +1,15 @@
 //! The gateway: every tool call passes here, to be allowed, masked, bounded and recorded.
 
 mod builtin;
+pub mod remote;
 
-use std::{collections::HashSet, sync::Arc};
+use std::{
+    collections::{BTreeSet, HashSet},
+    sync::{Arc, Mutex, OnceLock},
+};
 
 pub use builtin::Builtin;
+use remote::{CallError, Catalogue, LOADER, RemoteTool};
 
 use crate::{
     domain::{
@@ -20,6 +25,8 @@ use crate::{
 };
 
 const MAX_OUTPUT_BYTES: usize = 16_000;
+/// MCP tools whose definitions take more than this are offered by name, and loaded on demand.
+const MAX_EAGER_BYTES: usize = 1500;
 
 /// What one review's tools can reach.
 pub struct Gateway<'a> {
@@ -29,6 +36,8 @@ pub struct Gateway<'a> {
     pub masker: &'a Masker,
     /// The operator's grant. `None` is every tool.
     pub granted: Option<&'a [String]>,
+    /// Set once the skills are chosen.
+    pub remote: OnceLock<Catalogue>,
 }
 
 /// The files that the operator keeps from the model.
@@ -50,11 +59,15 @@ impl<'a> NeverSend<'a> {
 }
 
 /// One sub-agent's share of the gateway.
-#[derive(Clone)]
 pub struct Toolbox<'a> {
     gateway: &'a Gateway<'a>,
     skill: Option<&'a Skill>,
     tools: Vec<Builtin>,
+    remote: Vec<&'a RemoteTool>,
+    /// The indices in `remote` whose definitions the sub-agent has.
+    loaded: Mutex<BTreeSet<usize>>,
+    /// A server that the skill requires, once it has failed a call.
+    lost_server: OnceLock<String>,
 }
 
 impl Gateway<'_> {
@@ -70,28 +83,66 @@ impl Gateway<'_> {
         };
         let asked = skill.and_then(|skill| skill.header.allowed_tools.as_deref());
         let tools = Builtin::ALL.into_iter().filter(|tool| allows(self.granted, *tool) && allows(asked, *tool));
-        Toolbox { gateway: self, skill, tools: tools.collect() }
+        // A skill gets no MCP tool without naming it.
+        let is_allowed = |tool: &&RemoteTool| {
+            asked.is_some_and(|names| tool.is_among(names)) && self.granted.is_none_or(|names| tool.is_among(names))
+        };
+        let remote: Vec<_> = self.remote.get().iter().flat_map(|all| &all.tools).filter(is_allowed).collect();
+        let bytes: usize = remote.iter().map(|tool| serde_json::json!(tool.spec).to_string().len()).sum();
+        let loaded = Mutex::new((0..remote.len()).filter(|_| bytes <= MAX_EAGER_BYTES).collect());
+        Toolbox { gateway: self, skill, tools: tools.collect(), remote, loaded, lost_server: OnceLock::new() }
     }
 }
 
 impl Toolbox<'_> {
+    /// They grow as the sub-agent loads tools.
     pub fn specs(&self) -> Vec<ToolSpec> {
-        self.tools.iter().map(|tool| tool.spec()).collect()
+        let loaded = self.loaded.lock().expect("no panic under this lock");
+        let loader = (loaded.len() < self.remote.len()).then(|| remote::loader(&self.remote));
+        let remote = loaded.iter().map(|at| self.remote[*at].spec.clone());
+        self.tools.iter().map(|tool| tool.spec()).chain(loader).chain(remote).collect()
+    }
+
+    pub fn lost_server(&self) -> Option<&String> {
+        self.lost_server.get()
+    }
+
+    async fn run(&self, Call { name, arguments }: &Call) -> Result<String, String> {
+        let refusal = |name: &str| format!("the tool `{}` is not available to you", text::clip(name, 70));
+        if let Some(tool) = Builtin::named(name).filter(|tool| self.tools.contains(tool)) {
+            return tool.run(self.gateway, self.skill, arguments).await;
+        }
+        if name == LOADER {
+            let wanted = arguments["name"].as_str().unwrap_or_default().trim();
+            let is_it =
+                |tool: &&RemoteTool| tool.spec.name == wanted || tool.spec.name.ends_with(&format!("__{wanted}"));
+            let at = self.remote.iter().position(is_it).ok_or_else(|| refusal(wanted))?;
+            self.loaded.lock().expect("no panic under this lock").insert(at);
+            return Ok(format!("`{}` is now among your tools.", self.remote[at].spec.name));
+        }
+        let tool = self.remote.iter().find(|tool| tool.spec.name == *name).ok_or_else(|| refusal(name))?;
+        let server = &tool.server.settings.name;
+        match tool.call(arguments).await {
+            Ok(text) => Ok(self.gateway.masker.mask(&text)),
+            Err(CallError::Refused(problem)) => Err(problem),
+            Err(CallError::Down) => {
+                if self.skill.is_some_and(|skill| skill.header.mcp_servers.contains(server)) {
+                    self.lost_server.get_or_init(|| server.clone());
+                }
+                Err(format!("the server `{server}` did not answer"))
+            }
+        }
     }
 
     /// The text for the model, and the record of the call.
     pub async fn call(&self, call: &Call) -> (String, ToolRecord) {
-        let tool = Builtin::named(&call.name).filter(|tool| self.tools.contains(tool));
-        let result = match tool {
-            Some(tool) => tool.run(self.gateway, self.skill, &call.arguments).await,
-            None => Err(format!("the tool `{}` is not available to you", text::clip(&call.name, 60))),
-        };
+        let result = self.run(call).await;
         let ok = result.is_ok();
         let mut output = result.unwrap_or_else(|problem| self.gateway.masker.mask(&format!("Error: {problem}")));
         shorten(&mut output, MAX_OUTPUT_BYTES);
         let arguments = self.gateway.masker.mask(&call.arguments.to_string()).replace("\\u0000", "");
         let record = ToolRecord {
-            tool: text::clip(&text::one_line(&self.gateway.masker.mask(&call.name)), 60),
+            tool: text::clip(&text::one_line(&self.gateway.masker.mask(&call.name)), 70),
             arguments: serde_json::from_str(&arguments).unwrap_or_default(),
             ok,
             bytes: output.len(),

@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use serde_json::Value;
 use sqlx::PgPool;
 
-use super::Worker;
 use crate::{
     agent::{Budget, Grant, Ledger, Shortfall},
     config::DailyTokens,
@@ -17,10 +16,10 @@ use crate::{
 };
 
 pub struct StoredResults<'a> {
-    pub pool: &'a PgPool,
-    pub repo: &'a Repo,
+    pool: &'a PgPool,
+    repo: &'a Repo,
     /// When `/review` asked for a fresh look. Results from after that still count, so a retry redoes only what failed.
-    pub not_before: f64,
+    not_before: f64,
 }
 
 #[async_trait]
@@ -37,9 +36,20 @@ impl ResultCache for StoredResults<'_> {
     }
 }
 
-impl Worker {
+#[derive(Clone)]
+pub struct Accounts {
+    pub pool: PgPool,
+    pub daily_tokens: DailyTokens,
+    pub review_tokens: u64,
+}
+
+impl Accounts {
+    pub fn results<'a>(&'a self, repo: &'a Repo, not_before: f64) -> StoredResults<'a> {
+        StoredResults { pool: &self.pool, repo, not_before }
+    }
+
     /// An author who may lack push access has a daily budget of their own.
-    pub(super) async fn budget(&self, forge: &dyn Forge, which: &PullRef, pull: &Pull) -> forge::Result<Budget> {
+    pub async fn budget_for(&self, forge: &dyn Forge, which: &PullRef, pull: &Pull) -> forge::Result<Budget> {
         let mut outsider = pull.user.as_ref().filter(|_| pull.may_be_an_outsiders());
         if let Some(author) = outsider {
             match forge.can_push(&which.repo, author).await {
@@ -47,12 +57,31 @@ impl Worker {
                 can_push => outsider = outsider.filter(|_| !can_push.unwrap_or(false)),
             }
         }
-        let ledger = DailyLedger::new(&self.pool, self.settings.daily_tokens, &which.repo, outsider);
-        Ok(Budget::new(self.reviewer.settings.review_tokens, Some(Arc::new(ledger))))
+        Ok(self.budget(Some(&which.repo), outsider))
+    }
+
+    pub fn budget(&self, repo: Option<&Repo>, outside_author: Option<&User>) -> Budget {
+        let limits = self.daily_tokens;
+        let mut scopes = vec![Scope { key: "all".into(), limit: limits.total, whose: "today" }];
+        if let Some(repo) = repo {
+            scopes.push(Scope {
+                key: format!("repository {repo}"),
+                limit: limits.repository,
+                whose: "this repository today",
+            });
+            scopes.extend(outside_author.map(|author| Scope {
+                key: format!("author {}:{}", repo.forge, author.id),
+                limit: limits.outside_author,
+                whose: "this author today",
+            }));
+        }
+        let ledger =
+            DailyLedger { pool: self.pool.clone(), day: (chrono::Utc::now().timestamp() / 86_400) as i32, scopes };
+        Budget::new(self.review_tokens, Some(Arc::new(ledger)))
     }
 }
 
-pub struct DailyLedger {
+struct DailyLedger {
     pool: PgPool,
     /// Fixed at the start, so that what is returned after midnight goes to the day that gave it.
     day: i32,
@@ -66,19 +95,6 @@ struct Scope {
 }
 
 impl DailyLedger {
-    pub fn new(pool: &PgPool, limits: DailyTokens, repo: &Repo, outside_author: Option<&User>) -> Self {
-        let mut scopes = vec![
-            Scope { key: "all".into(), limit: limits.total, whose: "today" },
-            Scope { key: format!("repository {repo}"), limit: limits.repository, whose: "this repository today" },
-        ];
-        scopes.extend(outside_author.map(|author| Scope {
-            key: format!("author {}:{}", repo.forge, author.id),
-            limit: limits.outside_author,
-            whose: "this author today",
-        }));
-        Self { pool: pool.clone(), day: (chrono::Utc::now().timestamp() / 86_400) as i32, scopes }
-    }
-
     async fn add(&self, tokens: i64) -> Option<HashMap<String, i64>> {
         let keys: Vec<_> = self.scopes.iter().map(|scope| scope.key.as_str()).collect();
         let totals = spending::add(&self.pool, self.day, &keys, tokens).await;

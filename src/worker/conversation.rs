@@ -6,7 +6,7 @@ use super::{Result, Worker, unless_stopped};
 use crate::{
     domain::{command::Command, history::Tracked, policy::Policy},
     forge::{self, Forge, Pull, Thread, webhook::Request},
-    publish::{self, Publisher, Recalled, Reply, inert},
+    publish::{self, Publisher, Recalled, Reply, inert, markdown},
     queue::{Claim, Outcome},
     review::{Options, Question},
     store::pulls,
@@ -88,7 +88,7 @@ impl<'a> Conversation<'a> {
         let said = self.thread.iter().flat_map(Thread::comments).take_while(|it| it.id != self.request.comment);
         let said = said.skip(usize::from(self.about.is_some())).filter_map(|it| it.body.split("<!-- tercet:").next());
         let question = Question { text, about: self.finding().map(|tracked| &tracked.finding), thread: said.collect() };
-        let budget = worker.budget(&**forge, which, &self.pull).await?;
+        let budget = worker.accounts.budget_for(&**forge, which, &self.pull).await?;
         let answering = async {
             let change = forge::fetch_change(forge, which, &self.pull).await?;
             let (earlier, options) = (self.findings.clone(), Options::new(&budget, policy));
@@ -98,7 +98,7 @@ impl<'a> Conversation<'a> {
         let answer = unless_stopped(claim, answering).await;
         budget.close().await;
         let words = match answer? {
-            Some(Ok(answer)) => inert::paragraphs(&answer),
+            Some(Ok(answer)) => markdown::inert(&answer),
             Some(Err(failure))
                 if failure.may_pass() && claim.attempt < ATTEMPTS_TO_ANSWER.min(worker.settings.job_attempts) =>
             {

@@ -11,6 +11,7 @@ mod skip;
 
 use std::{sync::Arc, time::Duration};
 
+pub use accounts::Accounts;
 use async_trait::async_trait;
 pub use job::Job;
 use sqlx::PgPool;
@@ -29,7 +30,8 @@ pub struct Worker {
     pub pool: PgPool,
     pub wakeups: Arc<Wakeups>,
     pub forges: Forges,
-    pub reviewer: Reviewer,
+    pub reviewer: Arc<Reviewer>,
+    pub accounts: Accounts,
     pub settings: ServiceSettings,
 }
 

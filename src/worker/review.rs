@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Job, Result, Worker, accounts::StoredResults, skip::Skip, unless_stopped};
+use super::{Job, Result, Worker, skip::Skip, unless_stopped};
 use crate::{
     agent::Budget,
     domain::{
@@ -89,7 +89,7 @@ impl Run<'_> {
     }
 
     async fn review(&self) -> Result<Outcome> {
-        let budget = self.worker.budget(&**self.forge, self.publisher.pull, &self.pull).await?;
+        let budget = self.worker.accounts.budget_for(&**self.forge, self.publisher.pull, &self.pull).await?;
         let examined = unless_stopped(self.claim, self.examine(&budget)).await;
         let outcome = tokio::join!(async { self.conclude(examined?).await }, budget.close()).0;
         // This process may have stalled between a check and its write, and so have written over a newer review.
@@ -112,7 +112,7 @@ impl Run<'_> {
             }
         }
         let not_before = self.asked.iter().filter_map(|request| request.fresh_since).fold(0.0, f64::max);
-        let cache = StoredResults { pool, repo: &which.repo, not_before };
+        let cache = self.worker.accounts.results(&which.repo, not_before);
         let options = Options {
             cache: Some(&cache),
             named: self.asked.iter().filter_map(|request| request.skill.clone()).collect(),

@@ -3,9 +3,11 @@
 mod combined;
 mod parse;
 mod position;
+mod write;
 
 pub use parse::{DiffError, parse_hunks};
 pub use position::Position;
+pub use write::pages;
 
 /// A diff past this size is refused rather than read.
 pub const MAX_DIFF_BYTES: usize = 100 << 20;

@@ -12,6 +12,8 @@ use serde_json::Value;
 
 use super::{eventually, http};
 
+pub const ADMIN_TOKEN: &str = "an-admin-token-for-tests";
+
 pub type Variables = Vec<(String, String)>;
 
 pub fn variables(pairs: &[(&str, &str)]) -> Variables {
@@ -64,8 +66,14 @@ pub struct Service {
 
 impl Service {
     pub async fn start(arguments: &[&str], settings: &Variables) -> Self {
-        let all =
-            [variables(&[("TERCET_LISTEN", "127.0.0.1:0"), ("TERCET_ADMIN_LISTEN", "127.0.0.1:0")]), settings.clone()];
+        let all = [
+            variables(&[
+                ("TERCET_LISTEN", "127.0.0.1:0"),
+                ("TERCET_ADMIN_LISTEN", "127.0.0.1:0"),
+                ("TERCET_ADMIN_TOKEN", ADMIN_TOKEN),
+            ]),
+            settings.clone(),
+        ];
         let mut child = command(Path::new("/"), &[&["serve"], arguments].concat(), &all.concat()).spawn().unwrap();
         let (log, stderr) = (Arc::new(Mutex::new(String::new())), BufReader::new(child.stderr.take().unwrap()));
         let kept = log.clone();
