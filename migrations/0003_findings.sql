@@ -2,8 +2,8 @@ create table pulls (
     pull        text primary key,
     repository  text not null,
     updated_at  timestamptz not null default now(),
-    -- Every finding that it has had, with its state. Only its review job writes this.
-    findings    jsonb not null default '[]',
+    -- Every finding that it has had, with its state. Null until tercet has said something there.
+    findings    jsonb,
     -- The commit last reviewed.
     commit      text,
     paused      boolean not null default false,
@@ -17,6 +17,7 @@ create table pulls (
 );
 
 create index pulls_by_repository on pulls (repository, updated_at);
+create index pulls_by_commit on pulls (commit) where gated;
 
 insert into pulls (pull, repository, updated_at, commit, findings)
 select distinct on (pull) pull, repository, finished_at, report ->> 'commit',
@@ -48,8 +49,9 @@ alter table dismissals
     -- Where it was given, and a digest of the code that it was given for.
     add pull             text,
     add code             text,
-    -- What other pull requests know the finding by.
+    -- What other pull requests know the finding by, and hashes of the lines around it.
     add fingerprint      text,
+    add around           jsonb,
     add dismissed_by_id  bigint not null default 0;
 update dismissals set fingerprint = finding_id;
 alter table dismissals alter fingerprint set not null;

@@ -94,7 +94,11 @@ fn check_stretch(
     };
     let mut silenced = HashSet::new();
     for hit in hits.extract_if(.., |hit| !directives(hit).is_empty()).collect::<Vec<_>>() {
-        let is_new = silenced.len() < MOST_FINDINGS_PER_FILE && directives(&hit).iter().all(|at| file.adds(*at));
+        if checked.silenced.len() >= MOST_FINDINGS_PER_FILE {
+            checked.unread.push((file.path.clone(), "too many findings to list"));
+            break;
+        }
+        let is_new = directives(&hit).iter().all(|at| file.adds(*at));
         if hit.certain && is_new && silenced.insert((hit.rule.clone(), hit.about)) {
             let (skill, rule) = rules[hit.form];
             checked.silenced.push(finding(skill, rule, &file.path, &hit, line(hit.lines.0).unwrap_or_default()));

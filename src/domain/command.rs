@@ -65,12 +65,8 @@ impl Command {
         if word(0)? != "/review" {
             return None;
         }
-        // A mistyped id must get its answer, so this is wider than an id.
-        let is_id = |word: &String| {
-            word.starts_with(|c: char| c.is_ascii_hexdigit())
-                && is_name(word)
-                && (word.contains(|c: char| c.is_ascii_digit()) || super::finding::is_id(word))
-        };
+        // Wider than an id, so that one that was cut short is not taken for the start of a reason.
+        let is_id = |word: &String| (7..=40).contains(&word.len()) && word.chars().all(|c| c.is_ascii_hexdigit());
         let id = word(2).filter(is_id);
         Some(match (word(1).as_deref(), word(2)) {
             (None, _) | (Some("please" | "pls" | "again" | "now" | "this"), None) => Self::Review { skill: None },
@@ -129,10 +125,10 @@ mod tests {
             assert_eq!(Command::parse(comment), Some(Command::Review { skill: None }), "{comment:?}");
         }
         assert_eq!(Command::parse("/review  Deep-Audit"), Some(Command::Review { skill: Some("deep-audit".into()) }));
-        let dismiss = Command::Dismiss { id: Some("ab12".into()), reason: "It is *fine*".into() };
-        assert_eq!(Command::parse("/review dismiss `AB12` It is *fine*"), Some(dismiss));
-        let in_a_thread = Command::Dismiss { id: None, reason: "bad advice".into() };
-        assert_eq!(Command::parse("/review Dismiss bad advice"), Some(in_a_thread));
+        let dismiss = Command::Dismiss { id: Some("ab12cd34ef".into()), reason: "It is *fine*".into() };
+        assert_eq!(Command::parse("/review dismiss `AB12CD34EF` It is *fine*"), Some(dismiss));
+        let in_a_thread = Command::Dismiss { id: None, reason: "e2e fixture".into() };
+        assert_eq!(Command::parse("/review Dismiss e2e fixture"), Some(in_a_thread));
         assert_eq!(Command::parse("/Review  PAUSE until Monday"), Some(Command::Pause));
         let ask = Command::Ask { question: "Why?\n\nIt is `safe`.".into() };
         assert_eq!(Command::parse("Hm.\r\n/review ASK: Why?\r\n\r\nIt is `safe`.\r\n"), Some(ask));

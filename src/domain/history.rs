@@ -91,6 +91,7 @@ pub type Surroundings = [[u16; 3]; 2];
 pub struct Dismissal {
     pub finding: Finding,
     pub fingerprint: String,
+    pub around: Surroundings,
     /// Its [`Trace::code`], if it was dismissed on the pull request under review.
     pub code_here: Option<String>,
     pub reason: String,

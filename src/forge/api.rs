@@ -252,6 +252,8 @@ impl Api {
         Err(match status.as_u16() {
             429 => self.limited(asked_wait),
             403 | 422 if asked_wait.is_some() || says_slow_down => self.limited(asked_wait),
+            // GitLab sets one status of a commit at a time.
+            409 if what.contains("/statuses/") => ForgeError::Unavailable("HTTP 409".into()),
             408 | 500.. => ForgeError::Unavailable(format!("HTTP {}", status.as_u16())),
             401 => ForgeError::BadToken,
             _ if status == StatusCode::NOT_FOUND => ForgeError::NotFound(what.to_owned()),

@@ -52,6 +52,8 @@ pub struct Facts {
     /// How many threads one call can open.
     pub threads_at_once: usize,
     pub resolves_threads: bool,
+    /// Any failed status holds a merge up, not just one that is required by name.
+    pub statuses_add_up: bool,
     page_size: &'static str,
 }
 

@@ -71,6 +71,11 @@ impl Pull {
         self.base.repo.as_ref().is_some_and(|repo| repo.default_branch == self.base.name)
     }
 
+    /// On GitLab a status is part of a pipeline, and a new pipeline starts without it.
+    pub fn pipeline(&self) -> u64 {
+        self.anchoring.head_pipeline.as_ref().map_or(0, |pipeline| pipeline.id)
+    }
+
     /// The number of files at which GitLab stopped making its diff, if it did.
     pub(super) fn cut_off_at(&self) -> Option<usize> {
         self.anchoring.changes_count.as_ref()?.strip_suffix('+')?.parse().ok()

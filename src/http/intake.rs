@@ -11,7 +11,13 @@ use crate::{
 };
 
 pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }: Delivery) -> sqlx::Result<Answer> {
-    let (pull, mut transaction) = (intent.pull().cloned(), service.pool.begin().await?);
+    let mut transaction = service.pool.begin().await?;
+    if let Intent::RenewStatus { repo, commit, number } = &intent
+        && let Some(pull) = pulls::with_status(&mut transaction, repo, commit, *number).await?
+    {
+        intent = Intent::Review { pull, position: 0, occasion: Occasion::Ready };
+    }
+    let pull = intent.pull().cloned();
     if let Some(reason) = reason_to_ignore(service, &mut transaction, &intent).await? {
         intent = Intent::Ignore { pull: None, reason };
     }
@@ -19,6 +25,9 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
         Intent::Review { .. } => Answer::new(StatusCode::ACCEPTED, "queued", "review queued"),
         Intent::Obey(_) => Answer::new(StatusCode::ACCEPTED, "queued", "command queued"),
         Intent::Cancel { .. } => Answer::new(StatusCode::ACCEPTED, "cancelled", "closed, so any review is cancelled"),
+        Intent::RenewStatus { .. } => {
+            Answer::new(StatusCode::OK, "ignored", "tercet has set no status for this pipeline's commit")
+        }
         Intent::Ignore { reason, .. } => Answer::new(StatusCode::OK, "ignored", *reason),
     };
     if !deliveries::record(&mut transaction, (forge, &id), &event, pull.as_ref(), &answer.message).await? {
@@ -41,7 +50,7 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
             }
             Some(interrupted)
         }
-        Intent::Ignore { .. } => None,
+        Intent::RenewStatus { .. } | Intent::Ignore { .. } => None,
     };
     transaction.commit().await?;
     interrupted.inspect(|interrupted| service.wakeups.announce(*interrupted));

@@ -151,7 +151,7 @@ impl ServerHandler for Server {
     }
 
     async fn subscribe(&self, request: SubscribeRequestParams, context: RequestContext<RoleServer>) -> Reply<()> {
-        if !self.backend.knows(&request.uri) {
+        if self.backend.is_misspelt(&request.uri) {
             return Err(resources::not_found(&request.uri));
         }
         let mut watch = self.backend.watch(vec![request.uri.clone()]).await?;

@@ -64,6 +64,11 @@ impl Backend {
         self.review_at(uri).is_some() || self.resources().iter().any(|resource| resource.uri == uri)
     }
 
+    /// It claims to be ours, but could never be read. Watching anything else is harmless.
+    pub(super) fn is_misspelt(&self, uri: &str) -> bool {
+        uri.starts_with("tercet:") && self.review_at(uri).is_none()
+    }
+
     fn review_at(&self, uri: &str) -> Option<(&PgPool, PullRef)> {
         let path = percent_decode_str(uri.strip_prefix(REVIEWS)?).decode_utf8().ok()?;
         let (forge, (name, number)) =

@@ -157,7 +157,7 @@ impl Backend {
             let budget = Budget::new(self.reviewer.settings.review_tokens, None);
             return self.review(change, Options { author: pull.user, ..Options::new(&budget, policy) }, context).await;
         };
-        let earlier = pulls::load(&accounts.pool, &which).await?.map(|known| known.findings).unwrap_or_default();
+        let earlier = pulls::load(&accounts.pool, &which).await?.and_then(|known| known.findings).unwrap_or_default();
         let (dismissals, cache) =
             (dismissals::for_pull(&accounts.pool, &which).await?, accounts.results(&which.repo, 0.0));
         let budget = accounts.budget_for(&*forge, &which, &pull).await?;

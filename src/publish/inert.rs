@@ -35,7 +35,7 @@ pub(super) fn escape(words: &str, into: &mut String) {
             '&' => into.push_str("&amp;"),
             '%' | '^' if after.starts_with(|c: char| c.is_alphanumeric() || c == '"') => into.extend([c, BREAK]),
             '_' if inside_a_word => into.push(c),
-            '\\' | '*' | '_' | '[' | ']' | '~' | '$' | '|' => into.extend(['\\', c]),
+            '\\' | '`' | '*' | '_' | '[' | ']' | '~' | '$' | '|' => into.extend(['\\', c]),
             '@' | '#' | '!' if !after.starts_with(' ') && !after.is_empty() => into.extend([c, BREAK]),
             ':' if after.starts_with(|c: char| c == '/' || c.is_alphabetic()) => into.extend([c, BREAK]),
             '.' if before.len() >= 3 && before.as_bytes()[at - 3..].eq_ignore_ascii_case(b"www") => {

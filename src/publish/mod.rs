@@ -84,7 +84,7 @@ impl Publisher<'_> {
 
         let mut published = Published { worth_retrying: threads.leftovers.worth_retrying, ..Published::default() };
         if let Some(status) = status::of_review(&pull, policy, report) {
-            match self.set_status(&pull, &status, circumstances.last_status.filter(|_| !circumstances.asked)).await {
+            match self.set_status(&pull, &status, circumstances.last_status).await {
                 Err(PublishError::Forge(error)) if !error.may_pass() => {
                     report.notes.push(format!("The commit status, which needs write access, was not set: {error}."));
                 }
@@ -106,10 +106,15 @@ impl Publisher<'_> {
         status: &CommitStatus,
         last: Option<String>,
     ) -> Result<String, PublishError> {
-        let now = format!("{} {} {}", pull.head.sha, status.name, status.description);
+        let now = format!("{} {} {} {}", pull.head.sha, status.name, pull.pipeline(), status.description);
         if last.as_ref() != Some(&now) {
-            self.confirm().await?;
-            self.forge.set_status((self.pull, pull), status).await?;
+            // After a change of base, the status under the old name would hold the merge up for ever.
+            let old_name = last.as_ref().and_then(|last| last.strip_prefix(&pull.head.sha)?.split(' ').nth(1));
+            let old_name = old_name.filter(|name| *name != status.name && self.forge.facts().statuses_add_up);
+            for name in old_name.into_iter().chain([status.name.as_str()]) {
+                self.confirm().await?;
+                self.forge.set_status((self.pull, pull), &CommitStatus { name: name.into(), ..status.clone() }).await?;
+            }
         }
         Ok(now)
     }

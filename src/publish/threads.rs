@@ -165,7 +165,7 @@ impl Threads<'_> {
                 (!tracked.is_dismissed_by(Means::Thread)).then_some(true)
             }
             Resolution::Resolved(by) if tracked.is_open() => {
-                let is_outdated = by.as_ref().is_some_and(|person| tracked.heeded_resolver == Some(person.id));
+                let is_outdated = by.as_ref().is_none_or(|person| tracked.heeded_resolver == Some(person.id));
                 (has_changed || is_outdated).then_some(false)
             }
             _ => None,

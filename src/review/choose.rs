@@ -11,7 +11,7 @@ use super::{
 };
 use crate::{
     agent::{Agent, Answer, Failure, Run, Start},
-    domain::{report::Report, text},
+    domain::{history::Means, report::Report, text},
     model::ToolSpec,
     skills::{LEAD, Origin, Registry, Skill},
     tools::remote::{self, Absence},
@@ -23,8 +23,11 @@ const MAX_PATHS: usize = 200;
 /// The skills that a person or the policy names, and those that must look again at a finding of theirs that is open.
 pub fn named(options: &Options<'_>) -> Vec<String> {
     let switches = &options.policy.skills;
-    let with_findings =
-        options.earlier.iter().filter(|earlier| earlier.is_open()).map(|earlier| &earlier.finding.skill);
+    let with_findings = options
+        .earlier
+        .iter()
+        .filter(|earlier| earlier.is_open() || earlier.is_dismissed_by(Means::Thread))
+        .map(|earlier| &earlier.finding.skill);
     let wanted = switches.keys().chain(with_findings).filter(|name| switches.get(*name).is_none_or(|switch| switch.on));
     options.named.iter().chain(wanted).cloned().collect()
 }

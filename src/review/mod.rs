@@ -37,7 +37,7 @@ use crate::{
     agent::Budget,
     config::ReviewSettings,
     domain::{
-        diff::{FileDiff, Hunk, Line, LineKind, Status},
+        diff::FileDiff,
         finding::DESCRIPTION,
         history::{Dismissal, Tracked},
         policy::Policy,
@@ -222,9 +222,7 @@ impl Reviewer {
 
 /// So that it can be cut, quoted and anchored like any other text.
 fn description_as_file(description: &str) -> Option<FileDiff> {
-    let line = |(text, number): (&str, u32)| Line { kind: LineKind::Added, number, text: text.to_owned() };
-    let hunk = Hunk { heading: String::new(), lines: description.lines().zip(1..).map(line).collect() };
-    (!description.trim().is_empty()).then(|| FileDiff::with_hunks(DESCRIPTION.into(), Status::Added, vec![hunk]))
+    (!description.trim().is_empty()).then(|| FileDiff::of_text(DESCRIPTION, description))
 }
 
 fn remaining<'a>(files: &'a [FileDiff], left_out: &[Option<LeftOut>]) -> Vec<&'a FileDiff> {

@@ -15,11 +15,11 @@ pub async fn add(
     reason: &str,
 ) -> Result<()> {
     sqlx::query(
-        "insert into dismissals (repository, finding_id, finding, reason, dismissed_by, dismissed_by_id, pull, code, fingerprint)
-         values ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9)
+        "insert into dismissals (repository, finding_id, finding, reason, dismissed_by, dismissed_by_id, pull, code, fingerprint, around)
+         values ($1, $2, $3, $4, $5, $6, $7, nullif($8, ''), $9, $10)
          on conflict (repository, finding_id) do update set
              finding = $3, reason = $4, dismissed_by = $5, dismissed_by_id = $6, pull = $7, code = excluded.code,
-             fingerprint = $9, dismissed_at = now()",
+             fingerprint = $9, around = $10, dismissed_at = now()",
     )
     .bind(pull.repo.to_string())
     .bind(&tracked.finding.id)
@@ -30,6 +30,7 @@ pub async fn add(
     .bind(pull.to_string())
     .bind(&tracked.trace.code)
     .bind(&tracked.fingerprint)
+    .bind(Json(tracked.trace.around))
     .execute(transaction)
     .await
     .map(drop)
@@ -51,15 +52,19 @@ pub async fn remove(
 /// Those of its whole repository, newest first.
 pub async fn for_pull(pool: &PgPool, pull: &PullRef) -> Result<Vec<Dismissal>> {
     let statement =
-        "select finding, fingerprint, case when pull = $2 then code end, reason, dismissed_by_id, dismissed_by
+        "select finding, fingerprint, around, case when pull = $2 then code end, reason, dismissed_by_id, dismissed_by
                      from dismissals where repository = $1 order by dismissed_at desc";
     let rows = sqlx::query_as(statement).bind(pull.repo.to_string()).bind(pull.to_string()).fetch_all(pool).await?;
-    let dismissal = |(Json(finding), fingerprint, code_here, reason, id, login)| Dismissal {
-        finding,
-        fingerprint,
-        code_here,
-        reason,
-        by: User { id, login, kind: None },
-    };
+    let dismissal =
+        |(Json(finding), fingerprint, around, code_here, reason, id, login): (_, _, Option<Json<_>>, _, _, _, _)| {
+            Dismissal {
+                finding,
+                fingerprint,
+                around: around.map(|Json(around)| around).unwrap_or_default(),
+                code_here,
+                reason,
+                by: User { id, login, kind: None },
+            }
+        };
     Ok(rows.into_iter().map(dismissal).collect())
 }

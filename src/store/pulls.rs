@@ -11,8 +11,9 @@ use crate::domain::{
 
 #[derive(sqlx::FromRow)]
 pub struct Known {
-    #[sqlx(json)]
-    pub findings: Vec<Tracked>,
+    /// `None` until tercet has said something there, as far as this database knows.
+    #[sqlx(json(nullable))]
+    pub findings: Option<Vec<Tracked>>,
     pub commit: Option<String>,
     pub paused: bool,
     pub status: Option<String>,
@@ -36,7 +37,7 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
     let report = visit.review.ok();
     sqlx::query(
         "insert into pulls (pull, repository, findings, commit, skipped, status, shadow, gated)
-         values ($1, $2, coalesce($3, '[]'), $4, $5, $6, $7, $8)
+         values ($1, $2, $3, $4, $5, $6, $7, $8)
          on conflict (pull) do update set
              findings = coalesce($3, pulls.findings), commit = coalesce($4, pulls.commit),
              skipped = $5, status = $6, shadow = $7, gated = $8, updated_at = now()",
@@ -54,11 +55,21 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
     .map(drop)
 }
 
-/// Makes the pull request known, and pauses or resumes it if `paused` says so.
-pub async fn touch(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, paused: Option<bool>) -> Result<()> {
-    let statement =
-        "insert into pulls (pull, repository, paused, shadow, gated) values ($1, $2, coalesce($3, false), $4, $5)
-                     on conflict (pull) do update set paused = coalesce($3, pulls.paused), updated_at = now()";
+pub async fn set_paused(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, paused: bool) -> Result<()> {
+    touch(executor, pull, policy, Some(paused)).await
+}
+
+/// Call before making a comment that no review records, since people with push access could edit markers into it.
+pub async fn note_comment(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy) -> Result<()> {
+    touch(executor, pull, policy, None).await
+}
+
+async fn touch(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, paused: Option<bool>) -> Result<()> {
+    let statement = "insert into pulls (pull, repository, paused, shadow, gated, findings)
+                     values ($1, $2, coalesce($3, false), $4, $5, case when $3 is null then '[]'::jsonb end)
+                     on conflict (pull) do update set
+                         paused = coalesce($3, pulls.paused), findings = coalesce(pulls.findings, excluded.findings),
+                         shadow = $4, gated = $5, updated_at = now()";
     let upsert = sqlx::query(statement).bind(pull.to_string()).bind(pull.repo.to_string()).bind(paused);
     upsert.bind(policy.shadow).bind(policy.fail_on.is_some()).execute(executor).await.map(drop)
 }
@@ -82,4 +93,37 @@ pub async fn has_live_thread(transaction: &mut PgConnection, pull: &PullRef) -> 
                                       where pull = $1 and tracked ->> 'inline' = 'posted'
                                         and tracked ->> 'state' not in ('fixed', 'withdrawn'))";
     sqlx::query_scalar(statement).bind(pull.to_string()).fetch_one(transaction).await
+}
+
+/// The pull request with this number, or else at this commit, if it has been given a status.
+pub async fn with_status(
+    transaction: &mut PgConnection,
+    repo: &Repo,
+    commit: &str,
+    number: Option<u64>,
+) -> Result<Option<PullRef>> {
+    let statement = "select split_part(pull, '#', 2)::bigint from pulls
+                     where repository = $1 and status is not null and (pull = $1 || '#' || $3 or starts_with(status, $2 || ' '))
+                     order by updated_at desc limit 1";
+    let query =
+        sqlx::query_scalar(statement).bind(repo.to_string()).bind(commit).bind(number.map(|number| number.to_string()));
+    Ok(query
+        .fetch_optional(transaction)
+        .await?
+        .map(|number: i64| PullRef { repo: repo.clone(), number: number as u64 }))
+}
+
+/// Call before a status may change, so that one that was set but never recorded is not taken for the old one.
+pub async fn forget_status(pool: &PgPool, pull: &PullRef) -> Result<()> {
+    let statement =
+        "update pulls set status = split_part(status, ' ', 1) || ' ' || split_part(status, ' ', 2) where pull = $1";
+    sqlx::query(statement).bind(pull.to_string()).execute(pool).await.map(drop)
+}
+
+/// The open findings of other pull requests at the same commit, which share its status.
+pub async fn open_elsewhere(pool: &PgPool, pull: &PullRef, commit: &str) -> Result<Vec<Tracked>> {
+    let statement = "select tracked from pulls, jsonb_array_elements(findings) tracked
+                     where repository = $1 and commit = $2 and gated and pull <> $3 and tracked ->> 'state' = 'open'";
+    let rows = sqlx::query_scalar(statement).bind(pull.repo.to_string()).bind(commit).bind(pull.to_string());
+    Ok(rows.fetch_all(pool).await?.into_iter().map(|Json(tracked)| tracked).collect())
 }

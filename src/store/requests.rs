@@ -26,8 +26,8 @@ pub struct Pending {
     pub fresh_since: Option<f64>,
 }
 
-pub async fn is_known(transaction: &mut PgConnection, pull: &PullRef, comment: i64) -> Result<bool> {
-    let statement = "select exists (select from review_requests where pull = $1 and comment = $2)";
+pub async fn has_taken_effect(transaction: &mut PgConnection, pull: &PullRef, comment: i64) -> Result<bool> {
+    let statement = "select exists (select from review_requests where pull = $1 and comment = $2 and kind <> 'reply')";
     sqlx::query_scalar(statement).bind(pull.to_string()).bind(comment).fetch_one(transaction).await
 }
 

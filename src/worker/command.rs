@@ -76,7 +76,7 @@ impl Worker {
         conversation: Option<&Conversation<'_>>,
     ) -> Result<Sequel> {
         let (pull, mut transaction) = (&request.pull, claim.transaction().await?);
-        if !request.command.only_talks() && requests::is_known(&mut transaction, pull, request.number()).await? {
+        if requests::has_taken_effect(&mut transaction, pull, request.number()).await? {
             return Ok(Sequel::Done);
         }
         let finding = conversation.and_then(Conversation::finding);
@@ -108,8 +108,10 @@ impl Worker {
         if !admission.await? {
             return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
         }
-        if paused.is_some() || matches!(wish, Wish::Reply) {
-            pulls::touch(&mut *transaction, pull, policy, paused).await?;
+        match (paused, wish) {
+            (Some(paused), _) => pulls::set_paused(&mut *transaction, pull, policy, paused).await?,
+            (_, Wish::Reply) => pulls::note_comment(&mut *transaction, pull, policy).await?,
+            _ => {}
         }
         if matches!(wish, Wish::Review(_) | Wish::Refresh(_)) || paused == Some(false) {
             let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };

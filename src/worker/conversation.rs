@@ -29,15 +29,19 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub async fn read(worker: &Worker, publisher: &'a Publisher<'a>, request: &'a Request) -> Result<Self> {
         let (pull, me) = tokio::try_join!(publisher.forge.pull(&request.pull), publisher.forge.me())?;
-        let stored = pulls::load(&worker.pool, &request.pull).await?.map(|known| known.findings);
+        let stored = pulls::load(&worker.pool, &request.pull).await?.and_then(|known| known.findings);
         let Recalled { findings, threads } = publisher.recall(&pull, stored).await?;
         let id_of = |thread: &Thread| publish::finding_of(thread, me).map(|tracked| tracked.finding.id);
         // Gitea does not say whether a comment is in a thread, but there no two comments share a number.
         let may_hold_it = |thread: &&Thread| request.in_thread || thread.place.is_some();
-        let own =
-            threads.iter().filter(may_hold_it).find(|thread| thread.comments().any(|it| it.id == request.comment));
+        let holds_it = |thread: &&Thread| thread.comments().any(|it| it.id == request.comment);
+        let holders: Vec<_> = threads.iter().filter(may_hold_it).filter(holds_it).collect();
+        // There, too, findings on one line share their replies.
+        let (own, is_clear) = (holders.first().copied(), holders.len() == 1);
         let id = match &request.command {
-            Command::Dismiss { id, .. } | Command::Restore { id } => id.clone().or_else(|| id_of(own?)),
+            Command::Dismiss { id, .. } | Command::Restore { id } => {
+                id.clone().or_else(|| id_of(own.filter(|_| is_clear)?))
+            }
             Command::Ask { question } => own.and_then(id_of).or_else(|| {
                 let (question, mut ids) = (question.to_lowercase(), findings.iter().map(|it| &it.finding.id));
                 ids.find(|id| question.contains(*id)).cloned()

@@ -28,6 +28,7 @@ impl Worker {
             &Visit { policy: &policy, review: Err("its review failed"), status: None },
         )
         .await?;
+        pulls::note_comment(&mut *transaction, which, &policy).await?;
         transaction.commit().await?;
         if policy.shadow {
             return Ok(());

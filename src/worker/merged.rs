@@ -9,7 +9,7 @@ use crate::{
         history::{State, Tracked},
         pull::PullRef,
     },
-    forge::Forge,
+    forge::{self, Forge},
     publish::Publisher,
     queue::{Claim, Outcome},
     review, skills,
@@ -27,14 +27,15 @@ impl Worker {
         let Some(known) = pulls::load(&self.pool, which).await?.filter(|known| !known.shadow) else {
             return Ok(Outcome::Done);
         };
-        let mut findings = known.findings;
+        let mut findings = known.findings.unwrap_or_default();
         if findings.iter().any(Tracked::is_open) {
             // The last thread may have been resolved, or the last fix pushed, too late for a review to see.
             let pull = forge.pull(which).await?;
             findings =
                 Publisher { forge: &**forge, pull: which, claim: None }.recall(&pull, Some(findings)).await?.findings;
             if known.commit.as_ref() != Some(&pull.head.sha) {
-                review::close_those_gone(&mut findings, &forge.diff(which, &pull).await?);
+                let change = forge::fetch_diff(&**forge, which, &pull).await?;
+                review::close_those_gone(&mut findings, &self.reviewer.share(change, &Default::default()).await);
             }
         }
         let dismissed = dismissals::for_pull(&self.pool, which).await?;

@@ -6,7 +6,7 @@ use super::{Job, Result, Worker, skip::Skip, unless_stopped};
 use crate::{
     agent::Budget,
     domain::{
-        history::State,
+        history::{Inline, State, Tracked},
         policy::Policy,
         pull::PullRef,
         report::{AgentStatus, Report},
@@ -49,8 +49,10 @@ impl Worker {
             tracing::info!(reason = "closed", "not reviewed");
             return Ok(Outcome::Done);
         }
-        let skip =
-            Skip::of(&pull, &policy, known.as_ref().is_some_and(|known| known.paused)).filter(|_| asked.is_empty());
+        // Once a commit has been reviewed, because someone asked, its summary and status are kept up to date.
+        let is_wanted =
+            !asked.is_empty() || known.as_ref().is_some_and(|known| known.commit.as_ref() == Some(&pull.head.sha));
+        let skip = Skip::of(&pull, &policy, known.as_ref().is_some_and(|known| known.paused)).filter(|_| !is_wanted);
         let publisher = Publisher { forge: &**forge, pull: which, claim: Some(claim) };
         let run = Run { worker: self, claim, forge, publisher, pull, policy, asked, known };
         match skip {
@@ -65,15 +67,21 @@ impl Run<'_> {
         self.known.as_ref().and_then(|known| known.status.clone())
     }
 
+    /// A status belongs to a commit, so a second pull request must not pass what the first has failed.
+    async fn blocking_elsewhere(&self) -> Result<Vec<Tracked>> {
+        if self.policy.fail_on.is_none() {
+            return Ok(Vec::new());
+        }
+        let open = pulls::open_elsewhere(&self.worker.pool, self.publisher.pull, &self.pull.head.sha).await?;
+        Ok(open.into_iter().filter(|tracked| self.policy.blocks(&tracked.finding)).collect())
+    }
+
     async fn skip(&self, skip: &Skip) -> Result<Outcome> {
         let mut status = self.last_status();
-        // A commit that was reviewed because someone asked keeps its verdict.
-        let has_verdict = status.as_ref().is_some_and(|last| last.starts_with(&self.pull.head.sha))
-            && self.known.as_ref().is_some_and(|known| known.commit.as_ref() == Some(&self.pull.head.sha));
-        let is_wanted = self.policy.fail_on.is_some() && !self.policy.shadow;
-        if let Some(new) = skip.status(&self.pull).filter(|_| is_wanted)
-            && !(has_verdict && status.as_ref().is_some_and(|last| last.split(' ').nth(1) == Some(&new.name)))
+        if let Some(new) = skip.status(&self.pull).filter(|_| self.policy.fail_on.is_some() && !self.policy.shadow)
+            && self.blocking_elsewhere().await?.is_empty()
         {
+            pulls::forget_status(&self.worker.pool, self.publisher.pull).await?;
             status = Some(self.publisher.set_status(&self.pull, &new, status).await?);
         }
         let mut transaction = self.claim.transaction().await?;
@@ -103,13 +111,18 @@ impl Run<'_> {
     async fn examine(&self, budget: &Budget) -> Result<Report> {
         let (pool, which) = (&self.worker.pool, self.publisher.pull);
         let fetching = timed("fetch", forge::fetch_change(self.forge, which, &self.pull));
-        let recalling = self.publisher.recall(&self.pull, self.known.as_ref().map(|known| known.findings.clone()));
+        let recalling = self.publisher.recall(&self.pull, self.known.as_ref().and_then(|known| known.findings.clone()));
         let (change, recalled, dismissals) = tokio::join!(fetching, recalling, dismissals::for_pull(pool, which));
         let mut earlier = recalled?.findings;
         for tracked in earlier.iter_mut().filter(|tracked| tracked.state.is_standing()) {
             if self.asked.iter().any(|request| request.restores.as_ref() == Some(&tracked.finding.id)) {
                 tracked.state = State::Open;
             }
+        }
+        for other in self.blocking_elsewhere().await? {
+            let is_new =
+                earlier.iter().all(|own| own.fingerprint != other.fingerprint && own.finding.id != other.finding.id);
+            earlier.extend(is_new.then_some(Tracked { inline: Inline::Due, heeded_resolver: None, ..other }));
         }
         let not_before = self.asked.iter().filter_map(|request| request.fresh_since).fold(0.0, f64::max);
         let cache = self.worker.accounts.results(&which.repo, not_before);
@@ -132,6 +145,9 @@ impl Run<'_> {
         let will_retry = report.worth_retrying && attempt < if timed_out { most.min(FEW_ATTEMPTS) } else { most };
         let asked = attempt == 1 && self.asked.iter().any(|request| request.fresh_since.is_some());
         let circumstances = Circumstances { asked, will_retry, last_status: self.last_status() };
+        if circumstances.last_status.is_some() {
+            pulls::forget_status(&self.worker.pool, self.publisher.pull).await?;
+        }
         let published = match self.policy.shadow {
             true => Published::default(),
             false => {

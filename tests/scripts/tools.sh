@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples,
-# github-openapi, python, python-linters.
+# github-openapi, python, python-linters, mcp, interop.
 # Each ends up in .tools/, as a link if it was installed already.
 set -euo pipefail
 
@@ -96,9 +96,10 @@ get_promtool() {
     fi
 }
 
-get_webhook_examples() {
+# from_npm FOLDER ARGUMENT...
+from_npm() {
     has npm || from_system npm npm node
-    npm install --silent --no-save --no-audit --ignore-scripts --prefix "$tools" @octokit/webhooks-examples@7.6.1
+    npm install --silent --no-save --no-audit --prefix "$tools/$1" "${@:2}"
 }
 
 # The package holds 400 MB of descriptions, of which one is needed.
@@ -111,10 +112,27 @@ get_github_openapi() {
     rm "$archive"
 }
 
-get_python_linters() {
+# from_pypi FOLDER PACKAGE...
+from_pypi() {
     python3 -c 'import ensurepip' 2>/dev/null || from_system python3-venv python3 python
-    python3 -m venv "$tools/python"
-    "$tools/python/bin/pip" install --quiet ruff==0.17.8 mypy
+    python3 -m venv "$tools/$1"
+    "$tools/$1/bin/pip" install --quiet --disable-pip-version-check "${@:2}"
+}
+
+get_mcp() {
+    from_npm filesystem --ignore-scripts @modelcontextprotocol/server-filesystem@2026.8.31
+    from_pypi mcp mcp==2.4.1 skills-ref==0.1.1
+}
+
+# The conformance suite needs Node.js 22.
+get_interop() {
+    if [ -n "$conda" ]; then
+        from_conda node 'nodejs>=22'
+    else
+        mkdir -p "$tools/node/bin" && ln -sf "$(command -v node)" "$tools/node/bin/node"
+    fi
+    PATH=$tools/node/bin:$PATH from_npm interop @modelcontextprotocol/conformance@0.2.0-alpha.12 \
+        @anthropic-ai/claude-code@2.1.358
 }
 
 for tool in "$@"; do
@@ -123,11 +141,14 @@ for tool in "$@"; do
     gitea) [ -x "$tools/bin/gitea" ] || get_gitea ;;
     promtool) [ -x "$tools/bin/promtool" ] || get_promtool ;;
     shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
-    webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] || get_webhook_examples ;;
+    webhook-examples) [ -d "$tools/node_modules/@octokit/webhooks-examples" ] ||
+        from_npm . --ignore-scripts @octokit/webhooks-examples@7.6.1 ;;
     github-openapi) [ -f "$tools/github-openapi.json" ] || get_github_openapi ;;
     # Sandboxed scripts see only the system's programs.
     python) [ -x /usr/bin/python3 ] || from_system python3 python3 python ;;
-    python-linters) [ -x "$tools/python/bin/mypy" ] || get_python_linters ;;
+    python-linters) [ -x "$tools/python/bin/mypy" ] || from_pypi python ruff==0.17.8 mypy ;;
+    mcp) [ -x "$tools/mcp/bin/agentskills" ] || get_mcp ;;
+    interop) [ -x "$tools/interop/node_modules/.bin/claude" ] || get_interop ;;
     *) echo "error: $tool is not one of this script's tools" >&2 && exit 2 ;;
     esac
 done

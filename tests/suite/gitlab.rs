@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::support::{
     BASE, FAULTY_LINE, assert_has,
-    fake::{AUTHOR, Fault, ForgeKind},
+    fake::{AUTHOR, BOT, Fault, ForgeKind, MAINTAINER},
     faulty,
     local::{borrowed, skill},
     model::Say,
@@ -118,4 +118,56 @@ async fn no_words_of_a_model_run_as_a_quick_action() {
     assert!(world.command(number, AUTHOR, "/review ask Why?").await);
     assert_eq!((world.forge.threads(number).len(), world.forge.bot_comments(number).len()), (1, 2));
     assert!(world.forge.state().pulls[0].open);
+}
+
+#[tokio::test]
+async fn a_new_pipeline_gets_the_status_again_even_on_merged_results() {
+    let world =
+        World::on(ForgeKind::GitLab, &[("orders.py", BASE), (".tercet/config.toml", "fail_on = 'high'")], &[]).await;
+    world.forge.fail("/statuses", 1, Fault::Refuse(409, vec![], "Another update to this commit status is in progress"));
+    let number = world.open_faulty().await;
+    world.settle().await;
+    let merged =
+        world.forge.repo.git(&["commit-tree", "-p", "main", "-p", "change-1", "-m", "Merge", "change-1^{tree}"]);
+    world.forge.state().pipeline =
+        json!({"id": 31, "project_id": 7, "sha": merged, "ref": "refs/merge-requests/1/merge"});
+    let mut event = world.forge.event("opened", number);
+    (event["object_kind"], event["merge_request"]) = (json!("pipeline"), json!({"iid": number}));
+    for (state, wanted) in [("pending", 202), ("running", 202), ("failed", 200)] {
+        event["object_attributes"] = json!({"id": 31, "sha": merged, "status": state, "source": "merge_request_event"});
+        assert_eq!(world.deliver(&event).await, wanted);
+        world.settle().await;
+    }
+    let statuses = world.forge.state().statuses.clone();
+    assert_eq!((statuses.len(), &statuses[0]["ref"]), (2, &json!("change-1")));
+    assert_eq!(
+        [&statuses[1]["sha"], &statuses[1]["pipeline_id"], &statuses[1]["state"]],
+        [&json!(merged), &json!(31), &json!("failed")]
+    );
+}
+
+#[tokio::test]
+async fn a_thread_that_a_push_resolved_is_no_dismissal() {
+    let world = gitlab(&[]).await;
+    let number = world.open_faulty().await;
+    world.settle().await;
+    let (thread, at) = (world.forge.threads(number).remove(0), "2026-01-01T10:00:00.120Z");
+    let (bot, pusher) = (
+        json!({"id": 0, "username": BOT}),
+        json!({"id": crate::support::fake::id_of(MAINTAINER), "username": MAINTAINER}),
+    );
+    let notes = json!([{"id": thread.id, "body": thread.body, "author": bot, "resolved": true, "resolved_by": pusher, "resolved_at": at},
+                       {"id": 1, "body": "changed this line in version 2 of the diff", "author": pusher, "system": true, "created_at": at}]);
+    let listing = json!([{"id": format!("d{}", thread.id), "notes": notes}]).to_string();
+    world.forge.fail(
+        "GET /api/v4/projects/acme%2Fweb%2Fshop/merge_requests/1/discussions",
+        2,
+        Fault::Body(listing.into()),
+    );
+    assert_has(&world.pushed(number, &[("b.py", "b = 1\n")]).await, "**1 finding**");
+    assert_eq!(
+        world.forge.calls("PUT /api/v4/projects/acme%2Fweb%2Fshop/merge_requests/1/discussions"),
+        1,
+        "it is reopened"
+    );
 }

@@ -157,3 +157,35 @@ async fn at_the_merge_each_finding_is_counted_once_as_fixed_dismissed_or_ignored
     }
     assert_eq!(world.database.column("select count(*) from finding_outcomes").await, ["4"]);
 }
+
+#[tokio::test]
+async fn a_dismissal_hides_neither_the_same_line_in_another_function_nor_a_graver_fault_on_its_own() {
+    let (world, number, id, _) = reviewed(World::new(&[]).await).await;
+    world.command(number, MAINTAINER, &format!("/review dismiss {id}")).await;
+    let elsewhere =
+        world.open(&[("orders.py", &format!("def export(db, name):\n    log(name)\n    {FAULTY_LINE}\n{BASE}"))]).await;
+    assert_eq!(ids(&world.summary(elsewhere).await).len(), 1);
+
+    let claim = finding("orders.py", "critical", "Returns other tenants' rows", FAULTY_LINE);
+    world.model.rescript(move |asked| (asked.role() == "security-review").then(|| Say::findings([claim.clone()])));
+    world.command(number, MAINTAINER, "/review").await;
+    assert_has(&world.summary(number).await, "**1 finding**");
+}
+
+#[tokio::test]
+async fn mending_the_last_line_of_a_quote_is_a_fix() {
+    let world = World::new(&[]).await;
+    let text =
+        |last: &str| format!("{BASE}def f(name):\n    prepare(name)\n    {last}\n    finish()\n    return name\n");
+    let claim = finding("orders.py", "high", "Unchecked", "prepare(name)\nrun(name)");
+    world.model.rescript(move |asked| {
+        asked
+            .text
+            .contains("run(name)")
+            .then(|| Say::findings([claim.clone()]))
+            .filter(|_| asked.role() == "bug-review")
+    });
+    let number = world.open(&[("orders.py", &text("run(name)"))]).await;
+    world.settle().await;
+    assert_has(&world.pushed(number, &[("orders.py", &text("run(checked(name))"))]).await, "**Fixed**");
+}

@@ -130,3 +130,41 @@ async fn a_status_that_is_refused_is_said_in_the_summary() {
         "The commit status, which needs write access, was not set",
     );
 }
+
+#[tokio::test]
+async fn neither_a_models_silence_nor_a_second_pull_request_nor_a_test_folder_passes_a_commit() {
+    let world = World::with_policy(GATE, &[]).await;
+    let number = world.forge.open(&[("orders.py", &faulty())]);
+    assert_eq!(status_after(&world, number, &[]).await, FOUND);
+    world.model.rescript(|_| None);
+    assert_eq!(status_after(&world, number, &[("orders.py", BASE)]).await, PASSED);
+    world.forge.repo.git(&["reset", "--quiet", "--hard", "HEAD~"]);
+    world.command(number, AUTHOR, "/review").await;
+    assert_eq!(world.forge.status(number), FOUND);
+
+    let second = world.forge.open(&[]);
+    world.forge.edit(second, |pull| pull.branch = "change-1".into());
+    world.announce("opened", second).await;
+    assert_has(&world.summary(second).await, "SQL injection");
+    assert_eq!(world.forge.status(number), FOUND);
+
+    let third = world.forge.open(&[]);
+    assert_eq!(status_after(&world, third, &[("app/db.py", QUERY)]).await, FOUND);
+    world.forge.repo.git(&["mv", "app/db.py", "app/test_db.py"]);
+    for _ in 0..2 {
+        assert_eq!(status_after(&world, third, &[]).await, FOUND);
+    }
+}
+
+#[tokio::test]
+async fn a_status_that_was_set_but_never_recorded_is_put_right() {
+    let world = World::with_policy(GATE, &[]).await;
+    let number = world.open_faulty().await;
+    let id = ids(&world.summary(number).await).remove(0);
+    world.forge.fail("PATCH /api/v3/repos/acme/shop/issues", 1, Fault::Refuse(400, vec![], "Bad request"));
+    world.deliver(&world.forge.comment_event(number, MAINTAINER, &format!("/review dismiss {id}"))).await;
+    world.service.logged("job failed").await;
+    assert_eq!(world.forge.status(number), PASSED);
+    world.command(number, MAINTAINER, &format!("/review restore {id}")).await;
+    assert_eq!(world.forge.status(number), FOUND);
+}

@@ -88,6 +88,13 @@ impl FileDiff {
         file
     }
 
+    /// As if `text` were a new file.
+    pub fn of_text(path: &str, text: &str) -> Self {
+        let line = |(text, number): (&str, u32)| Line { kind: LineKind::Added, number, text: text.to_owned() };
+        let hunk = Hunk { heading: String::new(), lines: text.lines().zip(1..).map(line).collect() };
+        Self::with_hunks(path.into(), Status::Added, vec![hunk])
+    }
+
     pub fn without_hunks(path: String, status: Status, content: Content) -> Self {
         Self { path, status, content, hunks: Vec::new() }
     }

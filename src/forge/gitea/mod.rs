@@ -29,6 +29,7 @@ const FACTS: Facts = Facts {
     suggestion: None,
     threads_at_once: usize::MAX,
     resolves_threads: false,
+    statuses_add_up: false,
     page_size: "limit=50",
 };
 /// `issue_comment` would miss comments on pull requests.

@@ -33,6 +33,7 @@ const FACTS: Facts = Facts {
     suggestion: Some(|_| "suggestion".into()),
     threads_at_once: usize::MAX,
     resolves_threads: true,
+    statuses_add_up: false,
     page_size: "per_page=100",
 };
 const HOOK_EVENTS: [&str; 4] =

@@ -32,7 +32,8 @@ pub fn refs(pull: &Pull) -> Result<&DiffRefs> {
 /// The list says what changed, and which patches it holds back. The raw diff is fetched only for those.
 pub async fn fetch(api: &Api, request_path: &str, pull: &Pull) -> Result<Diff> {
     refs(pull)?;
-    let listed: Vec<ChangedFile> = api.pages(&format!("{request_path}/diffs?per_page=100")).await?;
+    // Many versions answer 500 for a larger page.
+    let listed: Vec<ChangedFile> = api.pages(&format!("{request_path}/diffs?per_page=30")).await?;
     let mut files: Vec<_> = listed.into_iter().map(ChangedFile::into_diff).collect();
     let is_wanting = |file: &FileDiff| file.content == Content::Withheld && file.status != Status::Deleted;
     if pull.cut_off_at().is_none() && !files.iter().any(is_wanting) {

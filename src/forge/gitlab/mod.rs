@@ -10,7 +10,7 @@ use async_trait::async_trait;
 use reqwest::Method;
 use serde_json::{Value, json};
 pub use shapes::{Anchoring, Person};
-use shapes::{Discussion, MergeRequest, Note, Project};
+use shapes::{Discussion, MergeRequest, Note, Pipeline, Project};
 
 use super::{
     Access, Client, Comment, CommitStatus, Facts, Forge, ForgeError, Hook, HookHolder, NewThread, Pull, Result, Thread,
@@ -31,6 +31,7 @@ const FACTS: Facts = Facts {
     suggestion: Some(|above| format!("suggestion:-{above}+0")),
     threads_at_once: 1,
     resolves_threads: true,
+    statuses_add_up: true,
     page_size: "per_page=100",
 };
 const DEVELOPER: u64 = 30;
@@ -48,6 +49,20 @@ fn request_path(pull: &PullRef) -> String {
 
 fn discussion_path(pull: &PullRef, thread: &Thread) -> String {
     format!("{}/discussions/{}", request_path(pull), encode_part(&thread.id))
+}
+
+impl GitLab {
+    /// A pipeline for merged results runs on a commit of its own, whose parent is the head.
+    async fn pipeline_of_head<'a>(&self, which: &PullRef, pull: &'a Pull) -> Result<Option<&'a Pipeline>> {
+        let Some(pipeline) = &pull.anchoring.head_pipeline else { return Ok(None) };
+        let mut commits = vec![Value::from(pipeline.sha.as_str())];
+        if pipeline.branch == format!("refs/merge-requests/{}/merge", which.number) {
+            let path = format!("{}/repository/commits/{}", project_path(&which.repo), encode_part(&pipeline.sha));
+            commits
+                .extend(self.0.api.json::<Value>(&path).await?["parent_ids"].as_array().cloned().unwrap_or_default());
+        }
+        Ok(commits.iter().any(|commit| *commit == pull.head.sha).then_some(pipeline))
+    }
 }
 
 #[async_trait]
@@ -171,16 +186,22 @@ impl Forge for GitLab {
     /// the token has no rights there, it goes on the commit in the target project.
     async fn set_status(&self, (which, pull): (&PullRef, &Pull), status: &CommitStatus) -> Result<()> {
         let state = if status.verdict == Verdict::Passed { "success" } else { "failed" };
-        let post = async |project: String, (key, value): (&str, Value)| {
+        let post = async |project: String, commit: &str, (key, value): (&str, Value)| {
             let body = json!({"state": state, "name": status.name, "description": status.description, key: value});
-            let path = format!("{project}/statuses/{}", encode_part(&pull.head.sha));
+            let path = format!("{project}/statuses/{}", encode_part(commit));
             self.0.api.write_again_if_unsure(Method::POST, &path, &body).await.map(drop)
         };
-        let (project, pipeline) = pull.anchoring.status_target(&pull.head);
-        match post(format!("/projects/{project}"), pipeline).await {
+        let (source, head) = (pull.anchoring.source_project(), &pull.head);
+        let posted = match self.pipeline_of_head(which, pull).await? {
+            Some(Pipeline { id, project_id, sha, .. }) => {
+                post(format!("/projects/{}", project_id.unwrap_or(source)), sha, ("pipeline_id", (*id).into())).await
+            }
+            None => post(format!("/projects/{source}"), &head.sha, ("ref", head.name.as_str().into())).await,
+        };
+        match posted {
             Err(error) if !error.may_pass() && pull.may_be_an_outsiders() => {
-                post(project_path(&which.repo), ("ref", format!("refs/merge-requests/{}/head", which.number).into()))
-                    .await
+                let own_ref = format!("refs/merge-requests/{}/head", which.number);
+                post(project_path(&which.repo), &head.sha, ("ref", own_ref.into())).await
             }
             result => result,
         }
@@ -202,7 +223,7 @@ impl Forge for GitLab {
     async fn set_hook(&self, holder: &HookHolder, url: &str, secret: &str, existing: &[Hook]) -> Result<()> {
         let (api, hooks) = (&self.0.api, self.hooks_path(holder));
         let save = async |id: Option<u64>, scheme: &str| {
-            let hook = json!({"url": url, "merge_requests_events": true, "note_events": true, "push_events": false,
+            let hook = json!({"url": url, "merge_requests_events": true, "note_events": true, "push_events": false, "pipeline_events": true,
                               "enable_ssl_verification": true, scheme: secret});
             match id {
                 Some(id) => api.write_again_if_unsure(Method::PUT, &format!("{hooks}/{id}"), &hook).await,

@@ -1,7 +1,7 @@
 //! GitLab's JSON, as far as tercet reads it.
 
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::{
     domain::pull::User,
@@ -61,7 +61,7 @@ pub struct Anchoring {
     pub changes_count: Option<String>,
     source_project_id: Option<u64>,
     target_project_id: u64,
-    head_pipeline: Option<Pipeline>,
+    pub head_pipeline: Option<Pipeline>,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -72,20 +72,17 @@ pub struct DiffRefs {
 }
 
 #[derive(Debug, Clone, Deserialize)]
-struct Pipeline {
-    id: u64,
-    project_id: Option<u64>,
-    sha: String,
+pub struct Pipeline {
+    pub id: u64,
+    pub project_id: Option<u64>,
+    pub sha: String,
+    #[serde(rename = "ref", default)]
+    pub branch: String,
 }
 
 impl Anchoring {
-    /// The project to post a status in, and the field that picks its pipeline.
-    pub fn status_target(&self, head: &Branch) -> (u64, (&'static str, Value)) {
-        let source = self.source_project_id.unwrap_or(self.target_project_id);
-        match self.head_pipeline.as_ref().filter(|pipeline| pipeline.sha == head.sha) {
-            Some(pipeline) => (pipeline.project_id.unwrap_or(source), ("pipeline_id", pipeline.id.into())),
-            None => (source, ("ref", head.name.as_str().into())),
-        }
+    pub fn source_project(&self) -> u64 {
+        self.source_project_id.unwrap_or(self.target_project_id)
     }
 }
 
@@ -126,6 +123,8 @@ pub struct Note {
     author: Option<Person>,
     #[serde(default)]
     pub system: bool,
+    created_at: Option<DateTime<Utc>>,
+    resolved_at: Option<DateTime<Utc>>,
     resolved: Option<bool>,
     resolved_by: Option<Person>,
 }
@@ -151,8 +150,17 @@ pub struct Discussion {
 
 impl Discussion {
     pub fn into_thread(self) -> Option<Thread> {
-        let mut notes = self.notes.into_iter().filter(|note| !note.system);
+        let (system, notes): (Vec<_>, Vec<_>) = self.notes.into_iter().partition(|note| note.system);
+        let mut notes = notes.into_iter();
         let mut first = notes.next().filter(|_| !self.individual_note)?;
+        // A project can have outdated threads resolved, which GitLab does in the name of whoever pushed.
+        let is_of_that_push = |note: &Note| {
+            note.body.as_ref().is_some_and(|body| body.starts_with("changed this line in"))
+                && note.created_at.zip(first.resolved_at).is_some_and(|(at, then)| (at - then).num_seconds().abs() <= 3)
+        };
+        if system.iter().any(is_of_that_push) {
+            first.resolved_by = None;
+        }
         let resolution = match first.resolved {
             Some(true) => Resolution::Resolved(first.resolved_by.take().map(Into::into)),
             Some(false) => Resolution::Unresolved,

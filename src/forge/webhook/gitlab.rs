@@ -48,6 +48,13 @@ struct Note {
     kind: Option<String>,
 }
 
+#[derive(Deserialize)]
+struct Pipeline {
+    sha: String,
+    status: String,
+    source: Option<String>,
+}
+
 /// The event with its action, and what it asks for.
 pub fn intent(name: &str, json: &[u8]) -> Result<(String, Intent), String> {
     let pull = |project: &Project, number| {
@@ -77,6 +84,17 @@ pub fn intent(name: &str, json: &[u8]) -> Result<(String, Intent), String> {
                 can_push: None,
             };
             Ok((format!("note.{action}"), remark.intent()))
+        }
+        "Pipeline Hook" => {
+            let Payload::<Pipeline> { project, object_attributes: pipeline, merge_request, .. } = read(name, json)?;
+            // An external pipeline is one that a status has made, such as our own.
+            let is_starting = matches!(&*pipeline.status, "created" | "pending" | "running");
+            let (repo, number) = (pull(&project, 0)?.repo, merge_request.map(|request| request.iid));
+            let intent = match is_starting && pipeline.source.as_deref() != Some("external") {
+                true => Intent::RenewStatus { repo, commit: pipeline.sha, number },
+                false => NOT_AN_EVENT,
+            };
+            Ok((format!("pipeline.{}", pipeline.status), intent))
         }
         _ => read::<IgnoredAny>(name, json).map(|_| (name.to_owned(), NOT_AN_EVENT)),
     }

@@ -10,7 +10,7 @@ pub use signature::{SIGNING_PREFIX, Signature};
 
 use crate::domain::{
     command::Command,
-    pull::{ForgeKind, PullRef, User},
+    pull::{ForgeKind, PullRef, Repo, User},
     text,
 };
 
@@ -39,6 +39,12 @@ pub enum Intent {
         pull: PullRef,
         position: i64,
         merged: bool,
+    },
+    /// A GitLab pipeline has started. It names its merge request only if it was made for one.
+    RenewStatus {
+        repo: Repo,
+        commit: String,
+        number: Option<u64>,
     },
     Obey(Request),
     Ignore {
@@ -115,6 +121,7 @@ impl Intent {
         match self {
             Self::Review { pull, .. } | Self::Cancel { pull, .. } | Self::Obey(Request { pull, .. }) => Some(pull),
             Self::Ignore { pull, .. } => pull.as_ref(),
+            Self::RenewStatus { .. } => None,
         }
     }
 }

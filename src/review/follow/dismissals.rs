@@ -1,6 +1,6 @@
 //! Whether the team has declined a finding that stands.
 
-use super::Followed;
+use super::{Followed, locate};
 use crate::{
     domain::{
         history::{Dismissal, Means, State, Tracked},
@@ -28,11 +28,15 @@ pub fn apply(Followed { now, before, .. }: &mut Followed<'_>, options: &Options<
 }
 
 /// On the pull request where it was given, a dismissal follows its finding, whatever the order of alike ones.
+/// Elsewhere it needs the same code among the same neighbours.
 fn covers(dismissal: &Dismissal, now: &Tracked) -> bool {
     match &dismissal.code_here {
         Some(code) => dismissal.finding.id == now.finding.id && *code == now.trace.code,
         None => {
-            dismissal.fingerprint == now.fingerprint && merge::alike(&dismissal.finding, &now.finding) != Some(false)
+            let is_no_graver = now.finding.severity <= dismissal.finding.severity;
+            dismissal.fingerprint == now.fingerprint
+                && locate::is_familiar(&dismissal.around, &now.trace.around)
+                && merge::alike(&dismissal.finding, &now.finding).unwrap_or(is_no_graver)
         }
     }
 }

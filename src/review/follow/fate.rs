@@ -8,6 +8,7 @@ use crate::{
     domain::{
         diff::{Content, FileDiff},
         history::{State, Tracked},
+        paths,
         policy::Policy,
     },
     review::filter::LeftOut,
@@ -51,6 +52,10 @@ impl Reach<'_> {
         let (path, why) = file.map_or((path, None), |(file, why)| (&file.path, why));
         let was_read = match why {
             Some(LeftOut::NeverSend | LeftOut::NoSkill) => finding.rule.is_some(),
+            // Most rules pass tests over, so moving a file among them fixes nothing.
+            None if finding.rule.is_some() && place.is_some() && paths::is_test(path) => {
+                return if policy.blocks(finding) { State::Open } else { State::Withdrawn };
+            }
             why => matches!(why, None | Some(LeftOut::Deleted | LeftOut::NoLinesChanged)),
         };
         let stands = match finding.rule {

@@ -25,6 +25,12 @@ pub struct Place<'a> {
     around: Surroundings,
 }
 
+impl Place<'_> {
+    pub fn is_like(&self, trace: &Trace) -> bool {
+        is_familiar(&trace.around, &self.around)
+    }
+}
+
 /// A file, one of its hunks, and an index into that.
 type Start<'a> = (&'a FileDiff, &'a [Line], usize);
 
@@ -125,16 +131,15 @@ pub fn is_spent_dismissal(tracked: &Tracked) -> bool {
     tracked.is_gone && matches!(tracked.state, State::Dismissed { .. })
 }
 
-/// Whether a whole file holds the finding's first line, among the same neighbours.
+/// Whether a whole file holds the finding's code, among the same neighbours.
 pub fn is_in_text(tracked: &Tracked, source: &str) -> bool {
-    let line = |(text, number): (&str, u32)| Line { kind: LineKind::Context, number, text: text.to_owned() };
-    let lines: Vec<_> = source.lines().zip(1..).map(line).collect();
-    let first = text::squash(tracked.finding.evidence.lines().next().unwrap_or_default());
-    let is_it = |at: usize| {
-        let around = surroundings(&lines, at, at);
-        tracked.trace.around == around || likeness(&tracked.trace.around, &around) > 2 * 2 * WEIGHTS[0]
+    let files = [FileDiff::of_text(&tracked.finding.path, source)];
+    let is_it = |place: &Place<'_>| {
+        let around = &tracked.trace.around;
+        likeness(around, &place.around) * 3 >= likeness(around, around) * 2
+            && tracked.trace.twins.iter().all(|twin| likeness(twin, &place.around) < likeness(around, &place.around))
     };
-    (0..lines.len()).any(|at| reads_as(&lines[at].text, &first) && is_it(at))
+    Locator::new(&files, [&tracked.finding].into_iter()).places(&tracked.finding, true).iter().any(is_it)
 }
 
 pub fn likeness(old: &Surroundings, new: &Surroundings) -> u32 {

@@ -10,9 +10,8 @@ use std::{cmp::Reverse, collections::HashSet};
 pub use fate::Reach;
 use locate::{Locator, Place};
 
-use super::{Options, merge};
+use super::{Options, Shared, merge};
 use crate::domain::{
-    diff::Diff,
     finding::{self, DESCRIPTION, Finding},
     history::{Inline, Means, State, Tracked},
     report::Report,
@@ -44,7 +43,6 @@ pub async fn follow<'a>(
     let by_comment = State::Dismissed { means: Means::Suppression, by: None };
     let mut sightings = sight(&mut found, State::Open, &locator, report);
     sightings.extend(sight(&mut silenced, by_comment, &locator, report));
-    report.dropped.minor = sightings.extract_if(.., |now| options.policy.is_too_minor(&now.finding)).count();
 
     let places = locator.locate(earlier);
     let pairs = pair::pair(&sightings, earlier, &places);
@@ -60,7 +58,13 @@ pub async fn follow<'a>(
                 }
             }
         }
-        followed.push(Followed { now, before: was.map(|was| &earlier[was]), is_in_place: true });
+        let before = was.map(|was| &earlier[was]);
+        if options.policy.is_too_minor(&now.finding) {
+            report.dropped.minor += 1;
+            let Some(before) = before else { continue };
+            now.state = if before.is_open() { State::Withdrawn } else { before.state.clone() };
+        }
+        followed.push(Followed { is_in_place: !options.policy.is_too_minor(&now.finding), now, before });
     }
     for (at, (before, place)) in earlier.iter().zip(&places).enumerate() {
         if !paired.contains(&at) {
@@ -68,7 +72,9 @@ pub async fn follow<'a>(
         }
     }
 
-    for each in followed.iter_mut().filter(|each| each.is_in_place && each.now.state.is_standing()) {
+    for each in
+        followed.iter_mut().filter(|each| each.now.is_open() || each.is_in_place && each.now.state.is_standing())
+    {
         if dismissals::apply(each, options) {
             let id = &each.now.finding.id;
             report
@@ -76,7 +82,7 @@ pub async fn follow<'a>(
                 .push(format!("Finding `{id}` blocks the merge, so someone other than its author must dismiss it."));
         }
         let Finding { path, line, end_line, replacement, .. } = &each.now.finding;
-        let mut own = files.iter().filter(|file| file.path == *path && path != DESCRIPTION);
+        let mut own = files.iter().filter(|file| each.is_in_place && file.path == *path && path != DESCRIPTION);
         each.now.position = own.find_map(|file| file.position(*line, *end_line, replacement.is_some()));
     }
     followed.sort_by_cached_key(|each| {
@@ -100,10 +106,14 @@ pub fn conclude(followed: Vec<Followed<'_>>, report: &mut Report) {
 }
 
 /// For a commit that was merged unreviewed: an open finding whose code it no longer adds counts as fixed.
-pub fn close_those_gone(history: &mut [Tracked], diff: &Diff) {
-    let places = Locator::new(&diff.files, history.iter().map(|tracked| &tracked.finding)).locate(history);
+pub fn close_those_gone(history: &mut [Tracked], Shared { change, left_out }: &Shared) {
+    let places = Locator::new(&change.diff.files, history.iter().map(|tracked| &tracked.finding)).locate(history);
     for (tracked, place) in history.iter_mut().zip(places) {
-        if tracked.is_open() && tracked.trace.is_added && place.is_none() {
+        if tracked.is_open()
+            && tracked.trace.is_added
+            && place.is_none()
+            && left_out.iter().all(|(path, _)| *path != tracked.finding.path)
+        {
             tracked.state = State::Fixed;
         }
     }
@@ -130,9 +140,9 @@ fn carry_on(now: &mut Tracked, before: &Tracked, place: Option<&Place<'_>>, loca
     (now.inline, now.heeded_resolver) = (before.inline, before.heeded_resolver);
     now.finding.id = before.finding.id.clone();
     // While its code is unchanged, a model's second thoughts neither move a finding nor make it milder.
-    let Some(place) = place.filter(|_| now.finding.rule.is_none() && before.state.is_standing()) else { return };
+    let Some(place) = place.filter(|_| before.state.is_standing()) else { return };
     now.finding.severity = now.finding.severity.max(before.finding.severity);
-    if now.finding.evidence != before.finding.evidence {
+    if now.finding.rule.is_none() && now.finding.evidence != before.finding.evidence {
         let Tracked { finding, trace, .. } = moved(before, place, locator);
         let Finding { line, end_line, evidence, .. } = finding;
         now.finding = Finding { line, end_line, evidence, replacement: None, ..now.finding.clone() };
@@ -157,7 +167,12 @@ async fn unreported<'a>(
     let mut now = place.map_or_else(|| before.clone(), |place| moved(before, place, locator));
     let mut is_in_place = false;
     now.is_gone = place.is_none();
-    if before.state.is_standing() {
+    // A model's finding whose code is back needs no second sighting, since silence would otherwise keep it closed.
+    let is_back =
+        before.is_gone && before.finding.rule.is_none() && place.is_some_and(|place| place.is_like(&before.trace));
+    if !before.state.is_standing() && is_back && reach.fate(before, place, &options.policy).await == State::Open {
+        (now.state, now.commit, is_in_place) = (State::Open, reach.change.commit.clone(), true);
+    } else if before.state.is_standing() {
         match reach.fate(before, place, &options.policy).await {
             State::Open => is_in_place = place.is_some(),
             // People often resolve a thread and then push its fix. Any other dismissal said that none was needed.

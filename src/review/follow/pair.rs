@@ -6,7 +6,7 @@ use super::locate::{self, Place};
 use crate::{
     domain::{
         finding::Finding,
-        history::{Means, Tracked},
+        history::{Means, State, Tracked},
     },
     review::merge,
 };
@@ -36,7 +36,7 @@ pub fn pair(found: &[Tracked], earlier: &[Tracked], places: &[Option<Place<'_>>]
                 || !now.is_dismissed_by(Means::Suppression)
                     && (before.finding.rule.is_none() || now.finding.rule.is_none());
             let Some(tie) = is_possible.then(|| tie(before, place.as_ref(), now)).flatten() else { continue };
-            let Some(affinity) = affinity(&before.finding, &now.finding, tie) else { continue };
+            let Some(affinity) = affinity(before, &now.finding, tie) else { continue };
             let likeness = locate::likeness(&before.trace.around, &now.trace.around);
             let distance = place.as_ref().map_or(before.finding.line, |place| place.line).abs_diff(now.finding.line);
             candidates.push((Reverse((tie, affinity, !before.is_gone, likeness)), distance, was, is));
@@ -82,13 +82,15 @@ fn tie(before: &Tracked, place: Option<&Place<'_>>, now: &Tracked) -> Option<Tie
 }
 
 /// `None` if they are different faults.
-fn affinity(before: &Finding, now: &Finding, tie: Tie) -> Option<u8> {
+fn affinity(Tracked { finding: before, state, .. }: &Tracked, now: &Finding, tie: Tie) -> Option<u8> {
+    // A graver finding in other words must not be hidden by the dismissal of a milder one.
+    let outweighs_it = matches!(state, State::Dismissed { .. }) && now.severity > before.severity;
     if before.rule.is_some() && before.rule == now.rule {
         return Some(3 + u8::from(before.title == now.title));
     }
     match merge::alike(before, now) {
         Some(true) => Some(2 + u8::from(before.title == now.title)),
-        None if before.category == now.category && tie != Tie::Nearby => Some(1),
+        None if before.category == now.category && tie != Tie::Nearby && !outweighs_it => Some(1),
         _ => None,
     }
 }

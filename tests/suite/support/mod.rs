@@ -3,6 +3,7 @@
 pub mod fake;
 pub mod gitea;
 pub mod local;
+pub mod mcp;
 pub mod model;
 mod model_wire;
 pub mod repo;

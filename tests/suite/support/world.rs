@@ -28,7 +28,14 @@ pub fn delivery(service: &Service, event: &str, id: &str, body: impl Into<Vec<u8
 pub fn gitlab_delivery(service: &Service, kind: &str, payload: &Value) -> reqwest::RequestBuilder {
     let request = http().post(format!("{}/webhooks/gitlab", service.url)).header("idempotency-key", unique("delivery"));
     request
-        .header("x-gitlab-event", if kind == "note" { "Note Hook" } else { "Merge Request Hook" })
+        .header(
+            "x-gitlab-event",
+            match kind {
+                "note" => "Note Hook",
+                "pipeline" => "Pipeline Hook",
+                _ => "Merge Request Hook",
+            },
+        )
         .body(payload.to_string())
 }
 

@@ -33,6 +33,9 @@ pub fn route(fake: &Fake, call: &Call<'_>) -> Option<Response> {
     match (call.request.method.as_str(), parts) {
         ("GET", []) => ok(project(fake)),
         ("GET", ["members", "all", id]) if *id == id_of(MAINTAINER).to_string() => ok(json!({"access_level": 30})),
+        ("GET", ["repository", "commits", sha]) => {
+            ok(json!({"parent_ids": Vec::from_iter(fake.repo.git(&["log", "-1", "--format=%P", sha]).split(' '))}))
+        }
         ("GET", ["repository", "tree"]) => call.paged(tree(fake, call)?),
         ("GET", ["repository", "files", path]) if call.query["ref"] == "HEAD" => fake.default_file(path),
         ("GET", ["repository", "files", path, "raw"]) => Some(
@@ -62,6 +65,9 @@ fn in_merge_request(fake: &Fake, call: &Call<'_>, number: u64, parts: &[&str]) -
     let new = Comment { pull: number, author: BOT.into(), body, ..Comment::default() };
     match (method, parts) {
         ("GET", []) => ok(merge_request(fake, number)?),
+        ("GET", ["diffs"]) if call.query["per_page"].parse::<u32>().ok()? > 30 => {
+            Some(error(500, "500 Internal Server Error"))
+        }
         ("GET", ["diffs"]) => {
             call.paged(fake.sections(&pull).iter().take(MOST_FILES).map(|it| changed_file(fake, it)).collect())
         }

@@ -21,6 +21,7 @@ pub fn project(fake: &Fake) -> Value {
 pub fn merge_request(fake: &Fake, number: u64) -> Option<Value> {
     let it = fake.pull(number)?;
     let (head, files) = (fake.sha(&it.branch), fake.sections(&it).len());
+    let pipeline = fake.state().pipeline.clone();
     let state = if it.merged {
         "merged"
     } else if it.open {
@@ -33,7 +34,7 @@ pub fn merge_request(fake: &Fake, number: u64) -> Option<Value> {
         "author": user(&it.author), "author_id": id_of(&it.author), "labels": it.labels, "sha": head,
         "source_branch": it.branch, "target_branch": it.base,
         "source_project_id": if it.from_fork { FORK } else { PROJECT }, "target_project_id": PROJECT,
-        "user_notes_count": fake.comments_where(|comment| comment.pull == number).len(), "head_pipeline": null,
+        "user_notes_count": fake.comments_where(|comment| comment.pull == number).len(), "head_pipeline": pipeline,
         "changes_count": if files > MOST_FILES { format!("{MOST_FILES}+") } else { files.to_string() },
         "diff_refs": {"base_sha": fake.repo.git(&["merge-base", &it.base, &head]), "start_sha": fake.sha(&it.base), "head_sha": head},
     }))

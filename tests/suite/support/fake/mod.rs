@@ -37,7 +37,7 @@ pub const AUTHOR: &str = "author";
 pub const MAINTAINER: &str = "maintainer";
 pub const OUTSIDER: &str = "outsider";
 
-fn id_of(login: &str) -> u64 {
+pub fn id_of(login: &str) -> u64 {
     login.bytes().map(u64::from).sum()
 }
 
@@ -100,6 +100,8 @@ pub struct State {
     pub unplaceable: Option<&'static str>,
     /// GitLab before 17.9, on its free tier. On GitHub, the owner is a person and the App cannot write contents.
     pub is_limited: bool,
+    /// GitLab's `head_pipeline`.
+    pub pipeline: Value,
     pub installation_tokens: Vec<String>,
     /// Requests that GitHub's OpenAPI description does not allow.
     violations: Vec<String>,
