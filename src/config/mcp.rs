@@ -103,6 +103,10 @@ impl Written {
                 };
                 let headers = pairs(&self.headers)?.into_iter().map(header).collect::<Option<_>>();
                 let url = Some(expand("", url, sources)?).filter(|url| url.starts_with("http"));
+                // Many hosted servers put the key in the path, and an error names the address.
+                url.iter()
+                    .filter_map(|url| url::Url::parse(url).ok())
+                    .for_each(|url| sources.remember_secret(url.as_str()));
                 McpTransport::Http {
                     url: url.ok_or("`url` must start with https:// or http://")?.into(),
                     headers: headers.ok_or("a header's name or value is not valid")?,

@@ -49,13 +49,17 @@ pub async fn policy_of(forge: &dyn Forge, repo: &Repo, operators: &Policy) -> Re
 
 /// Fetches the diff, once. The trees of the head and the default branch come alongside.
 pub async fn fetch_change(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) -> Result<Change> {
-    let at = |commit: &str| Some(Files::of(forge.clone().source(&which.repo, commit)));
-    // In full, so that a tag of the same name cannot stand in for it.
-    let default_branch = pull.base.repo.as_ref().map(|repo| format!("refs/heads/{}", repo.default_branch));
-    let (head, policy) = (at(&pull.head.sha), default_branch.and_then(|name| at(&name)));
+    let (head, policy) = files_around(forge, which, pull);
     let trees = futures::future::join_all(head.iter().chain(&policy).map(|files| files.prepare()));
     let change = tokio::join!(fetch_diff(&**forge, which, pull), trees).0?;
     Ok(Change { head, policy, ..change })
+}
+
+/// At the head, and on the default branch.
+pub fn files_around(forge: &Arc<dyn Forge>, which: &PullRef, pull: &Pull) -> (Option<Arc<Files>>, Option<Arc<Files>>) {
+    let at = |commit: &str| Files::of(forge.clone().source(&which.repo, commit));
+    // In full, so that a tag of the same name cannot stand in for it.
+    (Some(at(&pull.head.sha)), pull.base.repo.as_ref().map(|repo| at(&format!("refs/heads/{}", repo.default_branch))))
 }
 
 /// The change, without the files around it.

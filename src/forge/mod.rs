@@ -19,7 +19,7 @@ use std::sync::Arc;
 use api::Api;
 pub use api::{FIRST_BACKOFF, TRIES, Turn};
 use async_trait::async_trait;
-pub use change::{fetch_change, fetch_diff, policy_of, settled_pull};
+pub use change::{fetch_change, fetch_diff, files_around, policy_of, settled_pull};
 pub use connection::{Connection, Forges, connect_all};
 pub use error::{ForgeError, Result};
 pub use hooks::{Hook, HookHolder};

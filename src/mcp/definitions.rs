@@ -4,7 +4,7 @@ use rmcp::model::Tool;
 use serde_json::{Value, json};
 
 pub fn tools() -> Vec<Tool> {
-    let (text, number) = (json!({"type": "string"}), json!({"type": "integer"}));
+    let [text, number, flag] = ["string", "integer", "boolean"].map(|kind| json!({"type": kind}));
     let list = |items: &Value| json!({"type": "array", "items": items});
     let object = |properties: Value, required: &[&str]| json!({"type": "object", "properties": properties, "required": required});
     let on_a_pull = |more: Value, also_required: &[&str]| {
@@ -23,7 +23,7 @@ pub fn tools() -> Vec<Tool> {
     }});
     let any = json!({"type": "object"});
     let report = object(
-        json!({"complete": {"type": "boolean"}, "findings": list(&finding), "files": list(&any), "agents": list(&any), "gaps": list(&text)}),
+        json!({"complete": flag, "findings": list(&finding), "files": list(&any), "agents": list(&any), "gaps": list(&text)}),
         &["complete", "findings", "files", "agents"],
     );
     let page = object(
@@ -45,14 +45,14 @@ pub fn tools() -> Vec<Tool> {
             "name": "review_pr",
             "description": "Review a pull request with tercet's rules and, if it has a model, its sub-agents, which can take minutes. \
                             Posts nothing. Findings are a result; an incomplete review is an error.",
-            "inputSchema": on_a_pull(json!({}), &[]),
+            "inputSchema": on_a_pull(json!({"rules_only": flag}), &[]),
             "outputSchema": report,
             "annotations": reads,
         },
         {
             "name": "review_diff",
             "description": "Review a unified diff as review_pr does, but without the files around it.",
-            "inputSchema": object(json!({"diff": text}), &["diff"]),
+            "inputSchema": object(json!({"diff": text, "rules_only": flag}), &["diff"]),
             "outputSchema": report,
             "annotations": reads,
         },

@@ -1,6 +1,7 @@
 //! tercet as an MCP server. Nothing is reviewed here: each request calls what the service and the CLI call.
 
 mod definitions;
+mod diffs;
 mod prompts;
 mod resources;
 mod tools;
@@ -19,6 +20,7 @@ use tokio_util::task::AbortOnDropHandle;
 
 use crate::{
     config::{Served, Settings},
+    domain::pull::ForgeKind,
     forge::Forges,
     review::Reviewer,
     worker::Accounts,
@@ -39,10 +41,9 @@ pub struct Backend {
     may_write: bool,
     /// `None` over stdio, where there is no database.
     accounts: Option<Accounts>,
-    /// The diffs fetched last, so that a second page costs no second fetch.
-    diffs: Mutex<Vec<Arc<tools::PagedDiff>>>,
-    /// Held while a comment is written, so that two calls at once cannot both create one.
-    writing: tokio::sync::Mutex<()>,
+    diffs: diffs::Diffs,
+    /// By forge. Held while a comment is written, so that two calls at once cannot both create one.
+    writing: [tokio::sync::Mutex<()>; ForgeKind::ALL.len()],
 }
 
 /// One client's session.
@@ -61,7 +62,7 @@ impl Backend {
             repositories,
             may_write,
             accounts,
-            diffs: Mutex::default(),
+            diffs: Default::default(),
             writing: Default::default(),
         })
     }

@@ -9,7 +9,7 @@ use rmcp::{
 };
 use sqlx::PgPool;
 
-use super::{Backend, Reply};
+use super::{Backend, Reply, tools::without_code};
 use crate::{
     domain::pull::{PullRef, Repo},
     forge::encode_path,
@@ -79,7 +79,14 @@ impl Backend {
 
     pub(super) async fn read(&self, uri: &str) -> Reply<ReadResourceResult> {
         let (text, kind) = match self.review_at(uri) {
-            Some((pool, pull)) => (reviews::latest(pool, &pull).await.map_err(unavailable)?, "application/json"),
+            Some((pool, pull)) => {
+                let report = reviews::latest(pool, &pull).await.map_err(unavailable)?;
+                let never_send = &self.reviewer.settings.never_send;
+                (
+                    report.map(|report| without_code(report, |path| never_send.matches(path)).to_string()),
+                    "application/json",
+                )
+            }
             None => (self.skill_file(uri).await?, if uri.ends_with(".md") { MARKDOWN } else { "text/plain" }),
         };
         let contents = ResourceContents::text(text.ok_or_else(|| not_found(uri))?, uri).with_mime_type(kind);

@@ -15,59 +15,47 @@ use super::{Backend, Reply};
 use crate::{
     agent::Budget,
     domain::{
-        diff::{self, Diff},
+        diff::Diff,
         policy::Policy,
         pull::{PullRef, Repo},
         report::Report,
     },
     forge::{self, Forge, Pull},
     publish::{Publisher, markdown, marker::Kind},
-    review::{Options, Progress, Shared},
+    review::{Options, Progress},
     source::Change,
     store::{dismissals, pulls},
     telemetry,
+    tools::NeverSend,
 };
 
-/// About 10,000 tokens. Hosts warn from there, and cut a result off at 25,000.
-const PAGE_BYTES: usize = 36_000;
-const DIFFS_KEPT: usize = 4;
-const MOST_LEFT_OUT_LISTED: usize = 200;
 const MAX_COMMENT_CHARS: usize = 60_000;
-
-pub struct PagedDiff {
-    /// The pull request, its base and its head.
-    key: String,
-    /// What only the first page holds.
-    preface: Value,
-    pages: Vec<String>,
-}
 
 type Request = RequestContext<RoleServer>;
 
-struct Target {
-    forge: Arc<dyn Forge>,
-    which: PullRef,
-    pull: Pull,
-    policy: Policy,
+pub struct Target {
+    pub forge: Arc<dyn Forge>,
+    pub which: PullRef,
+    pub pull: Pull,
+    pub policy: Policy,
 }
 
 impl Backend {
     /// A failure is a result with `isError`, so that the host's model can read it and mend its call.
     pub(super) async fn call(&self, request: CallToolRequestParams, context: &Request) -> Reply<CallToolResult> {
         let arguments = Value::from(request.arguments.unwrap_or_default());
-        let stoppable = async |work| context.ct.run_until_cancelled(work).await.context("cancelled")?;
         let result = match &*request.name {
-            "fetch_pr_diff" => stoppable(self.fetch_pr_diff(&arguments)).await.map(CallToolResult::structured),
+            "fetch_pr_diff" => stoppable(context, self.fetch_pr_diff(&arguments)).await.map(CallToolResult::structured),
             "review_pr" => self.review_pr(&arguments, context).await,
             "review_diff" => self.review_diff(&arguments, context).await,
-            "comment_on_pr" => self.comment_on_pr(&arguments).await.map(CallToolResult::structured),
+            "comment_on_pr" => stoppable(context, self.comment_on_pr(&arguments)).await.map(CallToolResult::structured),
             _ => return Err(ErrorData::invalid_params("there is no such tool", None)),
         };
         let describe = |error: anyhow::Error| ContentBlock::text(self.reviewer.masker.mask(&format!("{error:#}")));
         Ok(result.unwrap_or_else(|error| CallToolResult::error(vec![describe(error)])))
     }
 
-    async fn target(&self, arguments: &Value) -> anyhow::Result<Target> {
+    pub(super) async fn target(&self, arguments: &Value) -> anyhow::Result<Target> {
         let (name, number) = (text(arguments, "repo")?.trim(), &arguments["pr_number"]);
         let number = number.as_u64().or_else(|| number.as_str()?.trim_start_matches(['#', '!']).parse().ok());
         let number = number.filter(|number| *number > 0).context("`pr_number` is required, as a number above 0")?;
@@ -92,77 +80,25 @@ impl Backend {
         Ok(Target { forge, which, pull, policy })
     }
 
-    async fn fetch_pr_diff(&self, arguments: &Value) -> anyhow::Result<Value> {
-        let target = self.target(arguments).await?;
-        let (commit, diff) = (&target.pull.head.sha, self.paged_diff(&target).await?);
-        // The cursor names the diff that it is of, so that pages of two commits are never mixed.
-        let version = crate::domain::finding::short_digest([&diff.key]);
-        let page =
-            match arguments["cursor"].as_str().filter(|cursor| !cursor.is_empty()).map(|cursor| cursor.split_once('-'))
-            {
-                None => 1,
-                Some(Some((of, _))) if of != version => {
-                    bail!("the pull request has changed since that cursor; start again without one")
-                }
-                Some(parts) => parts.and_then(|(_, page)| page.parse().ok()).unwrap_or(0),
-            };
-        let text = diff
-            .pages
-            .get(usize::wrapping_sub(page, 1))
-            .context("`cursor` must be a `next_cursor`, as it was given")?;
-        let mut reply = if page == 1 { diff.preface.clone() } else { json!({}) };
-        (reply["commit"], reply["diff"]) = (commit.as_str().into(), text.as_str().into());
-        (reply["page"], reply["pages"]) = (page.into(), diff.pages.len().into());
-        if page < diff.pages.len() {
-            reply["next_cursor"] = format!("{version}-{}", page + 1).into();
-        }
-        Ok(reply)
-    }
-
-    async fn paged_diff(&self, Target { forge, which, pull, policy }: &Target) -> anyhow::Result<Arc<PagedDiff>> {
-        let (key, kept) = (format!("{which} {} {}", pull.base.name, pull.head.sha), || {
-            self.diffs.lock().expect("no panic under this lock")
-        });
-        if let Some(diff) = kept().iter().find(|diff| diff.key == key) {
-            return Ok(diff.clone());
-        }
-        let Shared { change, left_out } =
-            self.reviewer.share(forge::fetch_diff(&**forge, which, pull).await?, policy).await;
-        let (files, mut gaps): (Vec<_>, _) = (change.diff.files.iter().collect(), change.gaps);
-        gaps.extend(
-            (left_out.len() > MOST_LEFT_OUT_LISTED).then(|| format!("{} files are left out in all.", left_out.len())),
-        );
-        let left_out =
-            left_out.iter().take(MOST_LEFT_OUT_LISTED).map(|(path, reason)| json!({"path": path, "reason": reason}));
-        let description = crate::domain::text::clip(&change.description.unwrap_or_default(), PAGE_BYTES / 4);
-        let preface = json!({"title": change.title, "description": description, "left_out": left_out.collect::<Vec<_>>(), "gaps": gaps});
-        let diff = Arc::new(PagedDiff { key, preface, pages: diff::pages(&files, PAGE_BYTES) });
-        if diff.pages.len() > 1 {
-            let mut kept = kept();
-            kept.insert(0, diff.clone());
-            kept.truncate(DIFFS_KEPT);
-        }
-        Ok(diff)
-    }
-
     /// On the service it spends the same budgets as a job, and knows the same results, findings and dismissals.
     async fn review_pr(&self, arguments: &Value, context: &Request) -> anyhow::Result<CallToolResult> {
         let fetching = async {
             let target = self.target(arguments).await?;
-            anyhow::Ok((forge::fetch_change(&target.forge, &target.which, &target.pull).await?, target))
+            let (head, policy) = forge::files_around(&target.forge, &target.which, &target.pull);
+            Ok((Change { head, policy, ..self.diffs.fetch(&target).await?.change.clone() }, target))
         };
-        let (change, Target { forge, which, pull, policy }) =
-            context.ct.run_until_cancelled(fetching).await.context("cancelled")??;
+        let (change, Target { forge, which, pull, policy }) = stoppable(context, fetching).await?;
+        let (author, rules_only) = (pull.user.clone(), arguments["rules_only"] == true);
         let Some(accounts) = &self.accounts else {
             let budget = Budget::new(self.reviewer.settings.review_tokens, None);
-            return self.review(change, Options { author: pull.user, ..Options::new(&budget, policy) }, context).await;
+            return self.review(change, Options { author, rules_only, ..Options::new(&budget, policy) }, context).await;
         };
         let earlier = pulls::load(&accounts.pool, &which).await?.and_then(|known| known.findings).unwrap_or_default();
         let (dismissals, cache) =
             (dismissals::for_pull(&accounts.pool, &which).await?, accounts.results(&which.repo, 0.0));
         let budget = accounts.budget_for(&*forge, &which, &pull).await?;
         let options =
-            Options { cache: Some(&cache), earlier, dismissals, author: pull.user, ..Options::new(&budget, policy) };
+            Options { cache: Some(&cache), earlier, dismissals, author, rules_only, ..Options::new(&budget, policy) };
         let result = self.review(change, options, context).await;
         budget.close().await;
         result
@@ -177,7 +113,14 @@ impl Backend {
             .as_ref()
             .map_or_else(|| Budget::new(settings.review_tokens, None), |it| it.budget(None, None));
         let result = self
-            .review(Change { diff, ..Change::default() }, Options::new(&budget, settings.policy.clone()), context)
+            .review(
+                Change { diff, ..Change::default() },
+                Options {
+                    rules_only: arguments["rules_only"] == true,
+                    ..Options::new(&budget, settings.policy.clone())
+                },
+                context,
+            )
             .await;
         budget.close().await;
         result
@@ -208,6 +151,9 @@ impl Backend {
             }
         };
         let options = Options { progress: Some(&count), ..options };
+        let never_send = NeverSend::new(&self.reviewer.settings.never_send, &change.diff);
+        let kept_back: Vec<_> =
+            change.diff.files.iter().map(|file| file.path.clone()).filter(|path| never_send.matches(path)).collect();
         let mut reviewing = std::pin::pin!(self.reviewer.review(change, &options));
         loop {
             let now = *changes.borrow_and_update();
@@ -216,7 +162,7 @@ impl Backend {
                 report = &mut reviewing => {
                     let last = *changes.borrow();
                     tell(last).await;
-                    return Ok(outcome(&report));
+                    return Ok(outcome(&report, &kept_back));
                 }
                 () = context.ct.cancelled() => bail!("cancelled"),
                 _ = changes.changed() => {}
@@ -228,7 +174,7 @@ impl Backend {
         if !self.may_write {
             bail!("writing is off, so nothing was posted; the operator turns it on with TERCET_MCP_WRITE=on");
         }
-        let words = markdown::inert(&self.reviewer.masker.mask(text(arguments, "body")?));
+        let words = markdown::inert(text(arguments, "body")?, &self.reviewer.masker);
         if words.is_empty() || words.chars().count() > MAX_COMMENT_CHARS {
             bail!("`body` must hold from 1 to {MAX_COMMENT_CHARS} characters");
         }
@@ -238,7 +184,7 @@ impl Backend {
         }
         let (publisher, body) =
             (Publisher { forge: &*forge, pull: &which, claim: None }, format!("{words}\n\n{}", Kind::Note.write("")));
-        let _turn = self.writing.lock().await;
+        let _turn = self.writing[which.repo.forge as usize].lock().await;
         let found = publisher.comments_marked(Kind::Note, "").await?;
         let outcome =
             found.first().map_or("created", |old| if old.body.trim() == body { "unchanged" } else { "edited" });
@@ -247,13 +193,28 @@ impl Backend {
     }
 }
 
+async fn stoppable<T>(context: &Request, work: impl Future<Output = anyhow::Result<T>>) -> anyhow::Result<T> {
+    context.ct.run_until_cancelled(work).await.context("cancelled")?
+}
+
 fn text<'a>(arguments: &'a Value, name: &str) -> anyhow::Result<&'a str> {
     arguments[name].as_str().with_context(|| format!("`{name}` is required, as a string"))
 }
 
+/// Rules read the files that no model may see, and a report goes to a model.
+pub fn without_code(mut report: Value, is_kept_back: impl Fn(&str) -> bool) -> Value {
+    for finding in report["findings"].as_array_mut().into_iter().flatten() {
+        if finding["path"].as_str().is_some_and(&is_kept_back) {
+            (finding["evidence"], finding["suggestion"]) = ("".into(), Value::Null);
+        }
+    }
+    report
+}
+
 /// An incomplete review is an error, which still carries what was found.
-fn outcome(report: &Report) -> CallToolResult {
-    let mut result = CallToolResult::structured(json!(report));
+fn outcome(report: &Report, kept_back: &[String]) -> CallToolResult {
+    let mut result =
+        CallToolResult::structured(without_code(json!(report), |path| kept_back.iter().any(|it| it == path)));
     if !report.complete {
         result.is_error = Some(true);
         result.content.insert(0, ContentBlock::text(format!("Review incomplete. {}", report.gaps.join(" "))));

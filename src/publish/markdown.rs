@@ -3,13 +3,15 @@
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 
 use super::inert::{self, BREAK};
+use crate::domain::secrets::Masker;
 
 /// Deeper lists and quotes are flattened, since each level indents every line in it.
 const MOST_LEVELS: usize = 6;
 
 /// Headings, lists, quotes, tables, emphasis and code stay. A link's address is shown as code, and HTML as text.
-pub fn inert(untrusted: &str) -> String {
-    let (text, mut writer) = (inert::visible(untrusted), Writer::default());
+pub fn inert(untrusted: &str, masker: &Masker) -> String {
+    let (text, mut writer) =
+        (masker.mask(&inert::visible(untrusted)), Writer { masker: masker.clone(), ..Writer::default() });
     Parser::new_ext(&text, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH).for_each(|event| writer.take(event));
     writer.end_block();
     writer.output.trim_end().to_owned()
@@ -17,6 +19,8 @@ pub fn inert(untrusted: &str) -> String {
 
 #[derive(Default)]
 struct Writer {
+    /// An escape or an entity can hide a credential until it is undone.
+    masker: Masker,
     output: String,
     /// The block so far, and its last words, which are escaped together so that no mention can be put together.
     line: String,
@@ -38,7 +42,8 @@ impl Writer {
                 self.code.as_mut().unwrap_or(&mut self.words).push_str(&text);
             }
             Event::Code(code) => self.span(&code),
-            Event::SoftBreak | Event::HardBreak => self.words.push(' '),
+            Event::SoftBreak | Event::HardBreak if self.line.starts_with('#') => self.words.push(' '),
+            Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::Start(Tag::Strong) | Event::End(TagEnd::Strong) => self.mark("**"),
             Event::Start(Tag::Emphasis) | Event::End(TagEnd::Emphasis) => self.mark("*"),
             Event::Start(Tag::Strikethrough) | Event::End(TagEnd::Strikethrough) => self.mark("~~"),
@@ -67,6 +72,7 @@ impl Writer {
         self.end_block();
         match event {
             Event::Start(Tag::Heading { level, .. }) => self.line = "#".repeat(level as usize) + " ",
+            Event::Rule => self.line = "***".into(),
             Event::Start(Tag::CodeBlock(_)) => self.code = Some(String::new()),
             Event::End(TagEnd::CodeBlock) => {
                 inert::block(&self.code.take().unwrap_or_default(), " ").lines().for_each(|line| self.write(line));
@@ -102,7 +108,7 @@ impl Writer {
         if self.line.is_empty() && words.starts_with(|c: char| !c.is_alphabetic()) {
             self.line.push(BREAK);
         }
-        inert::escape(&inert::visible(words), &mut self.line);
+        inert::escape(&self.masker.mask(&inert::visible(words)), &mut self.line);
         // What follows may be joined to these words once the marks between them are gone.
         if words.ends_with(['@', '#', '!', ':', '&', '%', '^']) {
             self.line.push(BREAK);
@@ -119,7 +125,7 @@ impl Writer {
 
     fn span(&mut self, code: &str) {
         self.flush_words();
-        let span = inert::code(code);
+        let span = inert::code(&self.masker.mask(code));
         // Two spans side by side would read as one longer fence.
         self.line.extend(self.line.ends_with('`').then_some(BREAK));
         if !code.trim().is_empty() {
@@ -161,7 +167,16 @@ mod tests {
                        | A | B |\n|---|---|\n| 1 | [docs](https://x.test) |";
         let wanted = "## Review\n\n1. **High**: see `a.py:3`\n\n    ```\n    x = 1\n    ```\n\n2. *Low*\n\n   - one\n\n> Quoted\n>\n\n\
                       | A | B |\n|---|---|\n| 1 | docs `https://x.test` |";
-        assert_eq!(inert(written).replace(BREAK, ""), wanted);
+        assert_eq!(inert(written, &Masker::default()).replace(BREAK, ""), wanted);
+    }
+
+    #[test]
+    fn lines_stay_apart_and_an_escape_hides_no_credential() {
+        let masker = Masker::default().knowing(["our_own_credential_1".into()]);
+        assert_eq!(
+            inert("One\nTwo our\\_own&#95;credential_1\n\n---\nEnd", &masker),
+            "One\nTwo \\[masked\\]\n\n***\n\nEnd"
+        );
     }
 
     proptest! {
@@ -171,7 +186,7 @@ mod tests {
         fn nothing_live_survives(
             pieces in prop::collection::vec(prop::sample::select([&inert::HOSTILE[..], &["|a|\n|-|\n|", "|", "@", "team", "**", "\n\n", "# "]].concat()), 1..14)
         ) {
-            let markdown = inert(&pieces.concat()) + "\n\nEnd";
+            let markdown = inert(&pieces.concat(), &Masker::default()) + "\n\nEnd";
             let (mut words, mut in_block) = (String::new(), false);
             for event in Parser::new_ext(&markdown, Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH) {
                 match event {

@@ -67,9 +67,12 @@ pub async fn choose(
         chosen.extend(undecided.into_iter().filter(|skill| names.contains(&skill.name)));
     }
     let catalogue = session.servers.catalogue(&chosen, session.change.is_from_a_fork).await;
+    let catalogue = session.gateway.remote.get_or_init(|| catalogue);
     chosen.retain(|skill| {
         let is_required = |server: &str| skill.header.mcp_servers.iter().any(|name| name == server);
-        let absent = remote::servers_named_by(skill).filter_map(|server| Some((server, catalogue.absence(server)?)));
+        let useless = |server| (!session.gateway.toolbox(Some(skill)).reaches(server)).then_some(Absence::NotGranted);
+        let absent = remote::servers_named_by(skill)
+            .filter_map(|server| Some((server, catalogue.absence(server).or(useless(server))?)));
         let Some((server, absence)) = absent.min_by_key(|(server, _)| !is_required(server)) else { return true };
         if !is_required(server) {
             report.notes.extend(
@@ -85,7 +88,6 @@ pub async fn choose(
         report.worth_retrying |= absence == Absence::Down;
         false
     });
-    session.gateway.remote.get_or_init(|| catalogue);
     chosen
 }
 

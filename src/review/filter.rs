@@ -70,9 +70,7 @@ impl LeftOut {
             Content::Withheld => Self::Withheld,
             _ if file.hunks.is_empty() => Self::NoLinesChanged,
             _ if by_looks && says_it_is_generated(file) => Self::Generated,
-            _ if file.bytes() > MAX_PATCH_BYTES || file.lines().any(|l| l.text.len() > MAX_LINE_BYTES) => {
-                Self::Oversized
-            }
+            _ if file.bytes() > MAX_PATCH_BYTES || has_endless_line(file) => Self::Oversized,
             Content::Text => return None,
         })
     }
@@ -90,6 +88,10 @@ pub fn scrutiny(file: &FileDiff, left_out: Option<LeftOut>) -> Scrutiny {
         _ if paths::is_test(&file.path) || paths::is_prose(&file.path) => Scrutiny::Certain,
         _ => Scrutiny::Full,
     }
+}
+
+pub fn has_endless_line(file: &FileDiff) -> bool {
+    file.lines().any(|line| line.text.len() > MAX_LINE_BYTES)
 }
 
 fn is_vendored(path: &str) -> bool {

@@ -64,6 +64,8 @@ pub struct Options<'a> {
     /// The pull request's findings so far, and who opened it.
     pub earlier: Vec<Tracked>,
     pub author: Option<User>,
+    /// Leave the model out, as if none were set.
+    pub rules_only: bool,
     /// Run the skills in turn in one context, for comparison.
     pub one_context: bool,
     pub progress: Option<&'a (dyn Fn(Progress) + Sync)>,
@@ -80,6 +82,7 @@ impl<'a> Options<'a> {
             dismissals: vec![],
             earlier: vec![],
             author: None,
+            rules_only: false,
             one_context: false,
             progress: None,
         }
@@ -128,7 +131,8 @@ impl Reviewer {
 
     /// It cannot fail: whatever went wrong is in the report.
     pub async fn review(&self, mut change: Change, options: &Options<'_>) -> Report {
-        let model = self.models.as_ref().map(|models| models.main.label.clone());
+        let models = self.models.as_ref().filter(|_| !options.rules_only);
+        let model = models.map(|models| models.main.label.clone());
         let mut report =
             Report { commit: change.commit.clone(), gaps: change.gaps.clone(), model, ..Report::default() };
         let mut left_out = filter::left_out(&change.diff, &options.policy);
@@ -144,11 +148,11 @@ impl Reviewer {
         computed.checked.findings.extend(scripted);
         let (checked, rules_finished) = (&computed.checked, report.gaps.is_empty());
 
-        if self.has_model() && skills.iter().any(|skill| skill.header.reads_description) {
+        if models.is_some() && skills.iter().any(|skill| skill.header.reads_description) {
             change.diff.files.extend(change.description.as_deref().and_then(description_as_file));
             left_out.resize(change.diff.files.len(), None);
         }
-        let session = self.models.as_ref().map(|models| self.session(models, &change, &masker, options, named));
+        let session = models.map(|models| self.session(models, &change, &masker, options, named));
         let mut found = checked.findings.clone();
         if let Some(session) = &session {
             found.extend(
@@ -160,7 +164,7 @@ impl Reviewer {
         }
         coverage::account(&mut report, &change.diff, &left_out, &checked.unread);
 
-        let agents_finished = report.complete && self.has_model();
+        let agents_finished = report.complete && models.is_some();
         let reach = follow::Reach {
             change: &change,
             left_out: &left_out,

@@ -16,7 +16,7 @@ use crate::domain::{
 };
 
 /// What is to be reviewed, and the files around it.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Change {
     pub diff: Diff,
     pub commit: Option<String>,

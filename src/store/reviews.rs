@@ -13,8 +13,8 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, report: &Rep
 }
 
 /// The JSON of its report.
-pub async fn latest(pool: &PgPool, pull: &PullRef) -> Result<Option<String>> {
-    let statement = "select report::text from reviews where pull = $1 order by id desc limit 1";
+pub async fn latest(pool: &PgPool, pull: &PullRef) -> Result<Option<serde_json::Value>> {
+    let statement = "select report from reviews where pull = $1 order by id desc limit 1";
     sqlx::query_scalar(statement).bind(pull.to_string()).fetch_optional(pool).await
 }
 

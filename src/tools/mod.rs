@@ -103,6 +103,10 @@ impl Toolbox<'_> {
         self.tools.iter().map(|tool| tool.spec()).chain(loader).chain(remote).collect()
     }
 
+    pub fn reaches(&self, server: &str) -> bool {
+        self.remote.iter().any(|tool| tool.server.settings.name == server)
+    }
+
     pub fn lost_server(&self) -> Option<&String> {
         self.lost_server.get()
     }
@@ -163,11 +167,11 @@ impl Toolbox<'_> {
     }
 }
 
-/// Cuts `output` to about `limit` bytes, at the end of a line, and says so.
+/// Cuts `output` to about `limit` bytes, at the end of a line if one is near, and says so.
 pub fn shorten(output: &mut String, limit: usize) {
     if output.len() > limit {
         let end = output.floor_char_boundary(limit);
-        output.truncate(output[..end].rfind('\n').unwrap_or(end));
+        output.truncate(output[..end].rfind('\n').filter(|at| *at > end / 2).unwrap_or(end));
         output.push_str("\n[cut here: ask for a narrower range]");
     }
 }

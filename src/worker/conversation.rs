@@ -102,7 +102,7 @@ impl<'a> Conversation<'a> {
         let answer = unless_stopped(claim, answering).await;
         budget.close().await;
         let words = match answer? {
-            Some(Ok(answer)) => markdown::inert(&answer),
+            Some(Ok(answer)) => markdown::inert(&answer, &worker.reviewer.masker),
             Some(Err(failure))
                 if failure.may_pass() && claim.attempt < ATTEMPTS_TO_ANSWER.min(worker.settings.job_attempts) =>
             {

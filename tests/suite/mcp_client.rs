@@ -85,7 +85,9 @@ async fn a_sub_agent_loads_and_uses_a_granted_tool_of_the_filesystem_server_and_
 async fn unused_the_filesystem_servers_fourteen_tools_add_under_500_bytes() {
     let all = "read_file read_text_file read_media_file read_multiple_files write_file edit_file create_directory list_directory \
                list_directory_with_sizes directory_tree move_file search_files get_file_info list_allowed_directories";
-    let (local, mut sizes) = (local("filesystem", vec![]).await, Vec::new());
+    let ((path, text), mut sizes) =
+        (skill("tickets", "allowed-tools: mcp__filesystem\nmetadata:\n  paths: '*'"), Vec::new());
+    let local = Local::new(&[(&path, &text)], &[("orders.py", BASE)], |_| None).await;
     for granted in [vec![], Vec::from_iter(all.split(' '))] {
         let (_folder, file) = servers(json!({"filesystem": filesystem(&granted)}));
         local.report(&[("TERCET_MCP_SERVERS", &file)]).await;
@@ -94,7 +96,6 @@ async fn unused_the_filesystem_servers_fourteen_tools_add_under_500_bytes() {
         sizes.push(request.len());
     }
     assert!(sizes[1] - sizes[0] < 500, "{sizes:?}");
-    println!("They add {} bytes", sizes[1] - sizes[0]);
 }
 
 #[tokio::test]
@@ -122,15 +123,22 @@ async fn a_server_gets_only_its_own_environment_is_capped_and_restarted_and_its_
 async fn a_skill_whose_server_is_down_is_skipped_before_or_during_its_run() {
     let mut slow = tracker();
     slow["callTimeout"] = "1s".into();
-    for (server, call, requests) in
-        [(json!({"command": "no-such-program"}), "a", 0), (tracker(), "die", 1), (slow, "hang", 1)]
-    {
+    let mut ungranted = tracker();
+    ungranted["readOnlyTools"] = json!(["tikcet"]);
+    let (missing, no_tool) =
+        (json!({"command": "no-such-program"}), "has no tool that both the operator and the skill allow");
+    for (server, call, requests, why) in [
+        (missing, "a", 0, "is down"),
+        (ungranted, "a", 0, no_tool),
+        (tracker(), "die", 1, "is down"),
+        (slow, "hang", 1, "is down"),
+    ] {
         let ((_folder, file), local) =
             (servers(json!({"tracker": server})), local("tracker", vec![ticket(call)]).await);
         let report = local.report(&[("TERCET_MCP_SERVERS", &file), OPERATORS_TOKEN]).await;
         let skipped = agent(&report, "tickets");
         assert_eq!((&skipped["status"], &report["complete"]), (&json!("skipped"), &json!(false)));
-        assert_eq!(skipped["reason"], "it needs the MCP server `tracker`, which is down");
+        assert_eq!(skipped["reason"], format!("it needs the MCP server `tracker`, which {why}"));
         assert_eq!(local.model.asked_by("tickets").len(), requests);
     }
 }

@@ -31,7 +31,7 @@ async fn a_client_fetches_reviews_and_comments_on_real_gitea_over_both_transport
         .push(&[
             ("orders.py", &faulty()),
             ("key.py", &format!("connect('{}')\n", github_token())),
-            (".env", "A=private\n"),
+            (".env", &format!("PRIVATE_NAME={}\n", github_token().replace("ghp", "gho"))),
         ])
         .await;
     gitea.open("Search").await;
@@ -51,7 +51,8 @@ async fn a_client_fetches_reviews_and_comments_on_real_gitea_over_both_transport
         );
         assert_has(&client.call("review_diff", json!({"diff": page["diff"]})).await.to_string(), "SQL injection");
         let report = client.call("review_pr", target.clone()).await;
-        assert_eq!(each(&report["findings"], "path"), ["key.py", "orders.py"]);
+        assert_eq!(each(&report["findings"], "path"), [".env", "key.py", "orders.py"]);
+        assert_lacks(&report.to_string(), "PRIVATE_NAME");
 
         let mut comment = target.clone();
         comment["body"] = format!("## {outcome}\n\nAsk @owner about {}", github_token()).into();
@@ -97,9 +98,10 @@ async fn a_large_diff_is_fetched_once_and_comes_in_pages_of_one_commit() {
         whole += page["diff"].as_str().unwrap();
         cursor = page["next_cursor"].take();
     }
+    assert_eq!(client.call("review_pr", pull(json!({"rules_only": true}))).await["complete"], true);
     assert_eq!((whole.matches("\n+value_").count(), fake.calls(" diff")), (3000, 1));
     let second = client.call("fetch_pr_diff", pull(json!({}))).await["next_cursor"].take();
-    fake.push(1, &[("c.py", "c = 1\n")]);
+    fake.push(1, &[("0.py", "c = 1\n")]);
     assert_has(
         &client.refusal("fetch_pr_diff", pull(json!({"cursor": second}))).await,
         "has changed since that cursor",

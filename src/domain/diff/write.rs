@@ -44,7 +44,7 @@ fn fitting(lines: &[Line], mut room: usize) -> usize {
 fn first_new_line(file: &FileDiff, lines: &[Line]) -> i64 {
     match lines.iter().find(|line| line.kind != LineKind::Removed) {
         Some(line) => line.number.into(),
-        None if file.status == Status::Deleted => 1,
+        None if file.hunks.len() == 1 && lines.iter().all(|line| line.number == 1) => 1,
         None => lines.first().map_or(1, |line| i64::from(line.number) + 1),
     }
 }

@@ -112,7 +112,7 @@ pub fn close_those_gone(history: &mut [Tracked], Shared { change, left_out }: &S
         if tracked.is_open()
             && tracked.trace.is_added
             && place.is_none()
-            && left_out.iter().all(|(path, _)| *path != tracked.finding.path)
+            && left_out.iter().all(|(file, _)| file.path != tracked.finding.path)
         {
             tracked.state = State::Fixed;
         }

@@ -31,6 +31,8 @@ pub enum Absence {
     NotSetUp,
     #[error("is not offered to pull requests from forks")]
     NotForForks,
+    #[error("has no tool that both the operator and the skill allow")]
+    NotGranted,
     #[error("is down")]
     Down,
 }

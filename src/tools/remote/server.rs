@@ -2,6 +2,10 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
+use nix::{
+    sys::signal::{Signal, killpg},
+    unistd::Pid,
+};
 use rmcp::{
     RoleClient, ServiceError,
     model::{CallToolRequestParams, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool},
@@ -44,6 +48,18 @@ pub struct Live {
     service: RunningService<RoleClient, ClientConfig>,
     /// All that it offers, granted or not.
     pub tools: Vec<Tool>,
+    /// Its process group, if it is ours.
+    group: Option<Pid>,
+}
+
+/// rmcp ends the group from a task, which a runtime that is ending never runs. While the pipe is open the group is
+/// there, so its id cannot be another's.
+impl Drop for Live {
+    fn drop(&mut self) {
+        if let Some(group) = self.group.filter(|_| !self.service.is_transport_closed()) {
+            let _ = killpg(group, Signal::SIGKILL);
+        }
+    }
 }
 
 pub enum CallError {
@@ -110,6 +126,7 @@ impl Server {
         client.client_info = Implementation::new("tercet", env!("CARGO_PKG_VERSION"));
         let newest =
             ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
+        let mut group = None;
         let service = match &self.settings.transport {
             McpTransport::Stdio { program, arguments, environment, folder } => {
                 let mut command = tokio::process::Command::new(program);
@@ -121,6 +138,7 @@ impl Server {
                 let (child, stderr) =
                     spawned.map_err(|error| anyhow::anyhow!("cannot run {}: {error}", program.display()))?;
                 stderr.map(|stderr| tokio::spawn(log(self.settings.name.clone(), stderr)));
+                group = child.id().map(|id| Pid::from_raw(id as i32));
                 client.serve_with_lifecycle(child, newest).await?
             }
             McpTransport::Http { url, headers } => {
@@ -133,7 +151,7 @@ impl Server {
                 client.serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), newest).await?
             }
         };
-        Ok(Arc::new(Live { tools: service.list_all_tools().await?, service }))
+        Ok(Arc::new(Live { tools: service.list_all_tools().await?, service, group }))
     }
 }
 
