@@ -4,6 +4,7 @@ mod agent;
 mod checks;
 pub mod cli;
 pub mod config;
+pub mod database;
 pub mod domain;
 mod eval;
 pub mod forge;

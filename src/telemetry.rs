@@ -60,6 +60,8 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     describe_counter!("tercet_agents_total", "Sub-agent runs, by skill and status.");
     describe_counter!("tercet_tokens_total", "Model tokens, by model and kind. Input includes cached.");
     describe_counter!("tercet_forge_calls_total", "Calls to forges, by forge, access and outcome.");
+    describe_counter!("tercet_swept_total", "Reviews that the sweep queued, because their delivery was missed.");
+    describe_counter!("tercet_previous_secret_total", "Deliveries signed with the previous webhook secret, by forge.");
     describe_gauge!("tercet_queue_depth", "Jobs in the queue, by state.");
     describe_gauge!("tercet_queue_age_seconds", "How long the oldest job that is due has waited.");
     describe_histogram!("tercet_stage_seconds", "Time in each stage of a review.");
@@ -67,6 +69,7 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     for outcome in ["clean", "findings", "incomplete", "failed"] {
         counter!("tercet_reviews_total", "outcome" => outcome).increment(0);
     }
+    counter!("tercet_swept_total").increment(0);
     Ok(handle)
 }
 

@@ -92,6 +92,7 @@ pub struct Run<A> {
     pub model: String,
     pub usage: Usage,
     pub peak_tokens: u64,
+    pub started_at: Option<f64>,
     pub seconds: f64,
     pub tool_calls: Vec<ToolRecord>,
 }
@@ -127,7 +128,7 @@ impl Agent<'_> {
     /// The fallback model starts again from the same point, because one provider's turns are not valid for another.
     pub async fn run<A: Answer>(&self, conversation: &mut Conversation, start: Start<'_>) -> Run<A> {
         let (began, turns) = (Instant::now(), conversation.turns.len());
-        let mut run = Run::default();
+        let mut run = Run { started_at: Some(seconds_since_1970()), ..Run::default() };
         run.failure = self.converse(self.model, conversation, start, &mut run).await.err();
         if let (Some(Failure::Model(error)), Some(fallback)) = (&run.failure, self.fallback)
             && *error != ModelError::Overflow
@@ -159,7 +160,7 @@ impl Agent<'_> {
             if is_reading && !reply.cut_off {
                 steps_left -= 1;
                 let room = (model.context_tokens as u64).saturating_sub(cost_of(conversation) + REPLY_TOKENS);
-                let reading = self.use_tools(&reply, room as usize * BYTES_PER_TOKEN, &mut run.tool_calls);
+                let reading = self.use_tools(&reply, room as usize * BYTES_PER_TOKEN, run);
                 let mut results = tokio::time::timeout_at(deadline, reading).await.or(Err(ModelError::TimedOut))?;
                 // Without its server, whatever the skill went on to say would be a guess.
                 if let Some(server) = self.toolbox.as_ref().and_then(Toolbox::lost_server) {
@@ -218,19 +219,25 @@ impl Agent<'_> {
     }
 
     /// The results together take at most `room` bytes.
-    async fn use_tools(&self, reply: &Reply, room: usize, records: &mut Vec<ToolRecord>) -> Vec<String> {
+    async fn use_tools<A>(&self, reply: &Reply, room: usize, run: &mut Run<A>) -> Vec<String> {
         let allowed = &reply.calls[..reply.calls.len().min(MAX_CALLS_PER_STEP)];
         let mut results = Vec::new();
         if let Some(toolbox) = &self.toolbox {
             for (mut output, record) in futures::future::join_all(allowed.iter().map(|call| toolbox.call(call))).await {
                 tools::shorten(&mut output, room / allowed.len());
                 results.push(output);
-                records.push(record);
+                let after_seconds =
+                    ((seconds_since_1970() - run.started_at.unwrap_or_default()) * 1000.0).round() / 1000.0;
+                run.tool_calls.push(ToolRecord { after_seconds, ..record });
             }
         }
         results.resize(reply.calls.len(), format!("Error: not run; at most {MAX_CALLS_PER_STEP} listed tools a step"));
         results
     }
+}
+
+fn seconds_since_1970() -> f64 {
+    chrono::Utc::now().timestamp_millis() as f64 / 1000.0
 }
 
 fn take_answer<A: Answer>(reply: &Reply, finish: &ToolSpec, answer: &mut A) -> Result<(), String> {

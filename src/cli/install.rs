@@ -38,12 +38,12 @@ pub struct Uninstall {
     url: Option<Url>,
 }
 
-fn public_base(text: &str) -> Result<Url, &'static str> {
+pub fn public_base(text: &str) -> Result<Url, &'static str> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.query().is_none());
     url.ok_or("write a web address with no query, such as https://tercet.example.com")
 }
 
-fn hook_url(base: &str, forge: ForgeKind) -> String {
+pub fn hook_url(base: &str, forge: ForgeKind) -> String {
     let route = format!("/webhooks/{forge}");
     format!("{}{route}", base.trim_end_matches('/').trim_end_matches(&route))
 }

@@ -13,7 +13,7 @@ use crate::{
 
 pub async fn run(settings: &Settings) -> anyhow::Result<()> {
     let public = [ForgeSettings::public_github()];
-    let forges = forge::connect_all(if settings.forges.is_empty() { &public } else { &settings.forges })?;
+    let forges = forge::connect_all(if settings.forges.is_empty() { &public } else { &settings.forges }, None)?;
     let reviewer = Arc::new(Reviewer::new(&settings.review, &settings.masker).await?);
     let (input, output) = rmcp::transport::io::stdio_pipes();
     let transport = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES);

@@ -1,7 +1,10 @@
 //! Arguments and wiring, one file for each command.
 
+mod database;
+mod doctor;
 mod eval;
 mod install;
+mod jobs;
 mod mcp;
 mod policy;
 mod progress;
@@ -41,6 +44,11 @@ enum Command {
     Install(install::Install),
     /// Remove a repository's webhook
     Uninstall(install::Uninstall),
+    /// Check the database, forges, webhooks, model, skills, sandbox and MCP servers
+    Doctor(doctor::Arguments),
+    /// List, retry or cancel jobs
+    #[command(subcommand)]
+    Jobs(jobs::Command),
     /// Serve MCP on standard input and output, for a coding agent
     Mcp,
     /// List, check or start skills
@@ -71,7 +79,8 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
         match scripts::enter(script).context("the script was refused")? {}
     }
     let is_service = matches!(command, Command::Serve(_));
-    let is_operators = is_service || matches!(command, Command::Install(_) | Command::Uninstall(_));
+    let is_operators = is_service
+        || matches!(command, Command::Install(_) | Command::Uninstall(_) | Command::Doctor(_) | Command::Jobs(_));
     let mut sources = Sources::of_process(is_operators)?;
     if let Command::Eval(arguments) = &command {
         // So that TERCET_MODEL_URL and its companions apply to the first model named, if none is set.
@@ -92,6 +101,8 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
             Command::Review(arguments) => review::run(arguments, &settings).await,
             Command::Install(arguments) => install::install(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Uninstall(arguments) => install::uninstall(arguments, &settings).await.map(|()| ExitCode::SUCCESS),
+            Command::Doctor(arguments) => doctor::run(arguments, &settings).await,
+            Command::Jobs(command) => jobs::run(command, &settings).await.map(|()| ExitCode::SUCCESS),
             Command::Mcp => mcp::run(&settings).await.map(|()| ExitCode::SUCCESS),
             Command::Skills(command) => skills::run(command, &settings).await,
             Command::Policy(command) => policy::run(command, &settings).await,

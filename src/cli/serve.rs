@@ -3,6 +3,7 @@
 use std::{net::SocketAddr, sync::Arc, time::Duration};
 
 use anyhow::{Context, bail};
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use secrecy::ExposeSecret;
 use sqlx::postgres::PgConnectOptions;
 use tokio::{
@@ -14,14 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Settings,
+    database::{self, Database},
     forge,
     http::{self, AdminToken, Service},
     mcp::Backend,
     queue::{Runner, Wakeups},
     review::Reviewer,
-    store::{self, private::PrivatePostgres},
+    store::private::PrivatePostgres,
     telemetry,
-    worker::{Accounts, Worker},
+    worker::{Accounts, StoredLimits, Worker, housekeeping},
 };
 
 #[derive(clap::Args)]
@@ -43,10 +45,13 @@ pub async fn run(Arguments { role }: Arguments, settings: Settings) -> anyhow::R
         (role != Role::Worker).then(|| forge.require_webhook_secret()).transpose()?;
         (role != Role::Receiver).then(|| forge.require_credential()).transpose()?;
     }
+    // The usual 1,024 would not cover the connections that the two listeners allow.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(now, most)| setrlimit(Resource::RLIMIT_NOFILE, now.max(most.min(8192)), most));
     let service = &settings.service;
     let listeners = [listen("TERCET_LISTEN", service.listen)?, listen("TERCET_ADMIN_LISTEN", service.admin_listen)?];
     if let Some(url) = &service.database_url {
-        return serve(role, &settings, listeners, store::parse_url(url.expose_secret())?).await;
+        return serve(role, &settings, listeners, database::parse_url(url.expose_secret())?).await;
     }
     if role != Role::All {
         bail!("DATABASE_URL: not set; a receiver and a worker that run apart need one database to share");
@@ -76,7 +81,7 @@ async fn serve(
     listeners: [TcpListener; 2],
     database: PgConnectOptions,
 ) -> anyhow::Result<()> {
-    let (pool, wakeups) = (store::open(database).await?, Arc::new(Wakeups::default()));
+    let (pool, wakeups) = (Database::open(database).await?, Arc::new(Wakeups::default()));
     let [draining, leaving, closing] = std::array::from_fn(|_| CancellationToken::new());
     let metrics = telemetry::start_metrics()?;
     let mut chores = JoinSet::new();
@@ -95,7 +100,8 @@ async fn serve(
 
     let (mut runner, mut backend) = (None, None);
     if role != Role::Receiver {
-        let (forges, service) = (forge::connect_all(&settings.forges)?, &settings.service);
+        let (forges, service) =
+            (forge::connect_all(&settings.forges, Some(Arc::new(StoredLimits(pool.clone()))))?, &settings.service);
         let reviewer = Arc::new(Reviewer::new(&settings.review, &settings.masker).await?);
         for broken in &reviewer.skills.broken {
             tracing::warn!(skill = broken.name, problem = broken.problem, "a skill was not loaded");
@@ -111,6 +117,8 @@ async fn serve(
             accounts,
             settings: service.clone(),
         };
+        chores.spawn(housekeeping::queue_sweeps(pool.clone(), wakeups.clone(), service.clone()));
+        chores.spawn(housekeeping::keep_pruning(pool.clone(), service.retention));
         runner = Some(Runner::new(pool.clone(), wakeups.clone(), worker, service.workers, service.job_attempts));
     }
 
@@ -118,7 +126,12 @@ async fn serve(
     let service = Arc::new(Service {
         pool: pool.clone(),
         wakeups,
-        webhook_secrets: receiving.filter_map(|forge| Some((forge.kind, forge.webhook_secret.clone()?))).collect(),
+        webhook_secrets: receiving
+            .map(|forge| {
+                (forge.kind, forge.webhook_secret.iter().chain(&forge.previous_webhook_secret).cloned().collect())
+            })
+            .collect(),
+        unverified: Default::default(),
         repositories: settings.service.repositories.clone(),
         masker: settings.masker.clone(),
         metrics,
@@ -131,9 +144,7 @@ async fn serve(
     let mut servers = JoinSet::new();
     for (listener, routes) in listeners.into_iter().zip([http::public(service.clone()), http::admin(service, backend)])
     {
-        servers.spawn(
-            axum::serve(listener, routes).with_graceful_shutdown(closing.clone().cancelled_owned()).into_future(),
-        );
+        servers.spawn(http::serve(listener, routes, closing.clone()));
     }
 
     // Deliveries are still taken during the drain, because a forge does not send a refused one again.

@@ -25,6 +25,8 @@ pub struct ForgeSettings {
     /// In place of a token.
     pub app: Option<AppSettings>,
     pub webhook_secret: Option<SecretString>,
+    /// Still taken, while the webhooks are being changed over.
+    pub previous_webhook_secret: Option<SecretString>,
     pub pacing: Pacing,
 }
 
@@ -79,6 +81,7 @@ impl ForgeSettings {
         let url = sources.url(&kind.variable("URL"))?;
         let token = sources.secret(&kind.variable("TOKEN"))?;
         let webhook_secret = sources.secret(&kind.variable("WEBHOOK_SECRET"))?;
+        let previous_webhook_secret = sources.secret(&kind.variable("PREVIOUS_WEBHOOK_SECRET"))?;
         let app = if kind == ForgeKind::GitHub { AppSettings::read(sources)? } else { None };
         if app.is_some() && token.is_some() {
             return Err(SettingError::new(APP_ID, "TERCET_GITHUB_TOKEN is set too; keep one of them"));
@@ -92,13 +95,21 @@ impl ForgeSettings {
                 return Err(SettingError::new(kind.variable("URL"), "not set; give the site's root, https://HOST"));
             }
         };
-        Ok(Some(Self { kind, url, token, app, webhook_secret, pacing }))
+        Ok(Some(Self { kind, url, token, app, webhook_secret, previous_webhook_secret, pacing }))
     }
 
     /// Public pull requests on github.com can be read with no settings.
     pub fn public_github() -> Self {
         let (kind, pacing) = (ForgeKind::GitHub, Pacing::Documented);
-        Self { kind, url: GITHUB_API.into(), token: None, app: None, webhook_secret: None, pacing }
+        Self {
+            kind,
+            url: GITHUB_API.into(),
+            token: None,
+            app: None,
+            webhook_secret: None,
+            previous_webhook_secret: None,
+            pacing,
+        }
     }
 
     pub fn require_credential(&self) -> Result<()> {

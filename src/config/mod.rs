@@ -44,6 +44,9 @@ pub struct ServiceSettings {
     pub workers: usize,
     pub job_attempts: usize,
     pub drain: Duration,
+    /// `None` turns the sweep off.
+    pub sweep_interval: Option<Duration>,
+    pub retention: Duration,
     pub commands_per_hour: usize,
     pub daily_tokens: DailyTokens,
 }
@@ -130,6 +133,10 @@ impl ServiceSettings {
             workers: sources.count("TERCET_WORKERS")?.unwrap_or(16),
             job_attempts: sources.count("TERCET_JOB_ATTEMPTS")?.unwrap_or(16),
             drain: sources.duration("TERCET_DRAIN_TIMEOUT", Duration::from_secs(20))?,
+            sweep_interval: sources
+                .read("TERCET_SWEEP_INTERVAL", sweep_interval)?
+                .unwrap_or(Some(Duration::from_secs(3600))),
+            retention: sources.read("TERCET_RETENTION", retention)?.unwrap_or(Duration::from_secs(90 * 86_400)),
             commands_per_hour: sources.count("TERCET_COMMANDS_PER_HOUR")?.unwrap_or(10),
             daily_tokens: DailyTokens {
                 outside_author: tokens(sources, "TERCET_BUDGET_AUTHOR", 2_000_000)?,
@@ -170,6 +177,16 @@ fn default_policy(sources: &Sources) -> Result<Policy> {
         Some(mistake) => Err(SettingError::new(VARIABLE, format!("{path}, {mistake}"))),
         None => Ok(policy),
     }
+}
+
+fn sweep_interval(value: &str) -> std::result::Result<Option<Duration>, String> {
+    (!value.eq_ignore_ascii_case("off")).then(|| sources::duration(value)).transpose()
+}
+
+fn retention(value: &str) -> std::result::Result<Duration, String> {
+    let sane = Duration::from_secs(1)..=Duration::from_secs(100 * 366 * 86_400);
+    let duration = humantime::parse_duration(value).ok().filter(|duration| sane.contains(duration));
+    duration.ok_or_else(|| format!("`{value}` is not a duration, such as 30d or 2years"))
 }
 
 fn words(list: &str) -> Vec<String> {

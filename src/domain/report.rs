@@ -62,6 +62,8 @@ pub struct AgentReport {
     pub usage: Usage,
     /// The largest single request, in input tokens.
     pub peak_tokens: u64,
+    /// In seconds since 1970. `None` if it made no request.
+    pub started_at: Option<f64>,
     pub seconds: f64,
     /// The result was kept from an earlier review of the same content.
     pub reused: bool,
@@ -123,6 +125,9 @@ pub struct ToolRecord {
     pub arguments: serde_json::Value,
     pub ok: bool,
     pub bytes: usize,
+    /// Seconds from its sub-agent's start to its end.
+    #[serde(default)]
+    pub after_seconds: f64,
     /// Of the output, so that a kept result can be checked against what the tool says now.
     pub digest: String,
 }

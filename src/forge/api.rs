@@ -17,7 +17,7 @@ use tokio::sync::SemaphorePermit;
 use super::{
     ForgeError, Result,
     github::{self, Installation},
-    limiter::{Access, Limiter},
+    limiter::{Access, Limiter, SharedLimits},
 };
 use crate::{
     config::{AppSettings, ForgeSettings, Pacing},
@@ -31,6 +31,9 @@ pub const MAX_JSON_BYTES: usize = 32 << 20;
 const READ_TIMEOUT: Duration = Duration::from_secs(120);
 /// Under a job's lease, so that a write ends before another worker could have the job.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(12);
+/// A process reads one reply at a time past this size, so that many endless ones cost no more memory than one.
+const LARGE_REPLY_BYTES: usize = 4 << 20;
+static LARGE_REPLY: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
 const JSON: &str = "application/json";
 
 const GRAPHQL: &str = "/graphql";
@@ -43,6 +46,7 @@ pub struct Api {
     credential: Credential,
     client: reqwest::Client,
     pacing: Pacing,
+    shared: Option<Arc<dyn SharedLimits>>,
     limiter: Arc<Limiter>,
     /// Refusals in a row that did not say how long to wait.
     vague_limits: Arc<AtomicU32>,
@@ -83,12 +87,17 @@ impl Reply {
 }
 
 impl Api {
-    pub fn new(settings: &ForgeSettings, base: String) -> std::result::Result<Self, net::ClientError> {
+    pub fn new(
+        settings: &ForgeSettings,
+        base: String,
+        shared: Option<Arc<dyn SharedLimits>>,
+    ) -> std::result::Result<Self, net::ClientError> {
         // Renamed repositories and archives redirect. reqwest drops the token when the host or port changes.
         let client = net::client(reqwest::redirect::Policy::limited(5))?;
         let (kind, pacing, credential) = (settings.kind, settings.pacing, Credential::Token(settings.token.clone()));
-        let (limiter, vague_limits) = (Limiter::new(kind, pacing).into(), Arc::default());
-        Ok(Self { kind, base: base.into(), credential, client, pacing, limiter, vague_limits })
+        let (limiter, vague_limits) =
+            (Limiter::new(kind, pacing).shared_through(shared.clone(), kind.to_string()).into(), Arc::default());
+        Ok(Self { kind, base: base.into(), credential, client, pacing, shared, limiter, vague_limits })
     }
 
     pub fn signed_by(&self, credential: Credential) -> Self {
@@ -96,8 +105,10 @@ impl Api {
     }
 
     /// With a limiter of its own, for an account that the forge counts apart.
-    pub fn paced_apart(&self, _account: &str) -> Self {
-        Self { limiter: Limiter::new(self.kind, self.pacing).into(), vague_limits: Arc::default(), ..self.clone() }
+    pub fn paced_apart(&self, account: &str) -> Self {
+        let limiter = Limiter::new(self.kind, self.pacing)
+            .shared_through(self.shared.clone(), format!("{}:{}", self.kind, account.to_lowercase()));
+        Self { limiter: limiter.into(), vague_limits: Arc::default(), ..self.clone() }
     }
 
     pub async fn json<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -124,6 +135,12 @@ impl Api {
             }
         }
         Ok(None)
+    }
+
+    /// One page, and whether there is another.
+    pub async fn page<T: DeserializeOwned>(&self, path: &str) -> Result<(Vec<T>, bool)> {
+        let reply = self.get(path, JSON, MAX_JSON_BYTES).await?;
+        Ok((reply.json()?, reply.has_next_page()))
     }
 
     pub async fn get(&self, path: &str, accept: &str, most_bytes: usize) -> Result<Reply> {
@@ -229,7 +246,11 @@ impl Api {
         let mut response = request.send().await.map_err(broken)?;
         let (status, headers) = (response.status(), std::mem::take(response.headers_mut()));
         let (mut body, announced) = (Vec::new(), response.content_length().unwrap_or(0));
+        let mut turn_to_be_large = None;
         while let Some(chunk) = response.chunk().await.map_err(broken)? {
+            if body.len() > LARGE_REPLY_BYTES && turn_to_be_large.is_none() {
+                turn_to_be_large = Some(LARGE_REPLY.lock().await);
+            }
             if announced.max((body.len() + chunk.len()) as u64) > most_bytes as u64 {
                 return Err(ForgeError::TooLarge(most_bytes));
             }

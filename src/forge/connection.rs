@@ -3,7 +3,7 @@
 use std::{collections::HashMap, sync::Arc};
 
 use super::{
-    Client, Forge,
+    Client, Forge, SharedLimits,
     api::{Api, Credential},
     gitea::Gitea,
     github::{App, GitHub},
@@ -26,13 +26,17 @@ enum Access {
 
 pub type Forges = HashMap<ForgeKind, Connection>;
 
-pub fn connect_all(settings: &[ForgeSettings]) -> Result<Forges, ClientError> {
-    settings.iter().map(|forge| Ok((forge.kind, Connection::new(forge)?))).collect()
+pub fn connect_all(settings: &[ForgeSettings], shared: Option<Arc<dyn SharedLimits>>) -> Result<Forges, ClientError> {
+    settings.iter().map(|forge| Ok((forge.kind, Connection::sharing(forge, shared.clone())?))).collect()
 }
 
 impl Connection {
     pub fn new(settings: &ForgeSettings) -> Result<Self, ClientError> {
-        let api = |version: &str| Api::new(settings, format!("{}{version}", settings.url));
+        Self::sharing(settings, None)
+    }
+
+    fn sharing(settings: &ForgeSettings, shared: Option<Arc<dyn SharedLimits>>) -> Result<Self, ClientError> {
+        let api = |version: &str| Api::new(settings, format!("{}{version}", settings.url), shared.clone());
         Ok(Self(match (settings.kind, &settings.app) {
             (ForgeKind::GitHub, Some(app)) => {
                 Access::App(App::new(api("")?.signed_by(Credential::App(app.clone().into()))).into())
@@ -48,6 +52,15 @@ impl Connection {
             Access::Token(forge) => forge.clone(),
             Access::App(app) => Arc::new(GitHub { client: Client::new(app.api_for(repo)), app: Some(app.clone()) }),
         }
+    }
+
+    /// Of the account that tercet posts as.
+    pub async fn login(&self) -> super::Result<String> {
+        match &self.0 {
+            Access::Token(forge) => forge.me().await,
+            Access::App(app) => app.me().await,
+        }
+        .map(|me| me.login.clone())
     }
 
     /// `None` for a GitHub App, which acts only within a repository.

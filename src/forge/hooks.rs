@@ -10,6 +10,8 @@ pub struct Hook {
     pub url: String,
     /// Whether it has the events that `tercet install` gives one, in this version or an earlier one.
     pub looks_like_ours: bool,
+    /// It is on, and has all of this version's events.
+    pub is_current: bool,
 }
 
 /// What a webhook hangs on.

@@ -1,7 +1,12 @@
 //! Paces the calls made with one credential, and holds all of them while the forge says to wait.
 
-use std::{num::NonZeroU32, sync::Mutex, time::Duration};
+use std::{
+    num::NonZeroU32,
+    sync::{Arc, Mutex},
+    time::Duration,
+};
 
+use async_trait::async_trait;
 use governor::{DefaultDirectRateLimiter, Quota, RateLimiter};
 use tokio::{
     sync::{Semaphore, SemaphorePermit},
@@ -15,6 +20,7 @@ use crate::{config::Pacing, domain::pull::ForgeKind};
 pub const LONGEST_WAIT_IN_PLACE: Duration = Duration::from_secs(30);
 /// So that a spent hourly quota does not hold every worker, and other forges' jobs with them.
 const LONGEST_LINE: Duration = Duration::from_secs(60);
+const NEWS_INTERVAL: Duration = Duration::from_millis(250);
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, PartialEq)]
@@ -25,7 +31,19 @@ pub enum Access {
     Create,
 }
 
+/// What the limiters of several processes have in common, by forge account.
+#[async_trait]
+pub trait SharedLimits: Send + Sync {
+    async fn pause(&self, account: &str, wait: Duration);
+
+    async fn pause_left(&self, account: &str) -> Duration;
+
+    /// Books each numbered rule for as long as its step. Gives each, and how far ahead it is then booked.
+    async fn book(&self, account: &str, steps: &[(i32, Duration)]) -> Vec<(i32, Duration)>;
+}
+
 struct Rule {
+    quota: Quota,
     limiter: DefaultDirectRateLimiter,
     /// By `Access`.
     costs: [u32; 3],
@@ -35,10 +53,8 @@ impl Rule {
     /// At most `most` in any `window`. The burst is part of that, so the steady rate is what remains.
     fn new(most: u32, window: Duration, burst: u32, costs: [u32; 3]) -> Self {
         let quota = Quota::with_period(window / most.saturating_sub(burst).max(1)).expect("a period above zero");
-        Self {
-            limiter: RateLimiter::direct(quota.allow_burst(NonZeroU32::new(burst).unwrap_or(NonZeroU32::MIN))),
-            costs,
-        }
+        let quota = quota.allow_burst(NonZeroU32::new(burst).unwrap_or(NonZeroU32::MIN));
+        Self { quota, limiter: RateLimiter::direct(quota), costs }
     }
 }
 
@@ -49,6 +65,10 @@ pub struct Limiter {
     lines: [tokio::sync::Mutex<()>; 3],
     slots: Semaphore,
     paused_until: Mutex<Instant>,
+    /// With the account's name there.
+    shared: Option<(Arc<dyn SharedLimits>, String)>,
+    /// When another process's pause is next asked about.
+    news_due: tokio::sync::Mutex<Instant>,
 }
 
 impl Limiter {
@@ -77,7 +97,19 @@ impl Limiter {
             ),
         };
         let (lines, paused_until) = (Default::default(), Mutex::new(Instant::now()));
-        Self { forge: kind.name(), rules, lines, slots: Semaphore::new(at_once), paused_until }
+        Self {
+            forge: kind.name(),
+            rules,
+            lines,
+            slots: Semaphore::new(at_once),
+            paused_until,
+            shared: None,
+            news_due: Instant::now().into(),
+        }
+    }
+
+    pub fn shared_through(self, shared: Option<Arc<dyn SharedLimits>>, account: String) -> Self {
+        Self { shared: shared.map(|shared| (shared, account)), ..self }
     }
 
     /// Waits until a call may be made. Hold the permit until its reply has been read.
@@ -91,6 +123,7 @@ impl Limiter {
                 rule.limiter.until_n_ready(cost).await.expect("every cost is within its rule's burst");
             }
         }
+        self.wait_among_replicas(access).await;
         let permit = self.slots.acquire().await.expect("never closed");
         self.sit_out_pause().await?;
         drop(line);
@@ -98,7 +131,33 @@ impl Limiter {
         Ok(permit)
     }
 
+    /// Each process holds its line meanwhile, so the bookings are never more than one for each process ahead.
+    async fn wait_among_replicas(&self, access: Access) {
+        let steps = self
+            .rules
+            .iter()
+            .zip(0..)
+            .map(|(rule, at)| (at, rule.quota.replenish_interval() * rule.costs[access as usize]));
+        let steps: Vec<_> = steps.filter(|(_, step)| !step.is_zero()).collect();
+        let Some((shared, account)) = self.shared.as_ref().filter(|_| !steps.is_empty()) else { return };
+        let wait = |(at, ahead): (i32, Duration)| {
+            ahead.saturating_sub(self.rules[at as usize].quota.burst_size_replenished_in())
+        };
+        if let Some(wait) =
+            shared.book(account, &steps).await.into_iter().map(wait).max().filter(|wait| !wait.is_zero())
+        {
+            tokio::time::sleep(wait).await;
+        }
+    }
+
     pub fn pause(&self, wait: Duration) {
+        self.pause_here(wait);
+        if let Some((shared, account)) = self.shared.clone() {
+            tokio::spawn(async move { shared.pause(&account, wait).await });
+        }
+    }
+
+    fn pause_here(&self, wait: Duration) {
         let mut until = self.paused_until.lock().expect("no panic under this lock");
         *until = (*until).max(Instant::now() + wait);
     }
@@ -109,6 +168,13 @@ impl Limiter {
 
     async fn sit_out_pause(&self) -> Result<()> {
         loop {
+            if let Some((shared, account)) = &self.shared {
+                let mut due = self.news_due.lock().await;
+                if *due <= Instant::now() {
+                    self.pause_here(shared.pause_left(account).await);
+                    *due = Instant::now() + NEWS_INTERVAL;
+                }
+            }
             match self.pause_left() {
                 Duration::ZERO => return Ok(()),
                 left if left > LONGEST_WAIT_IN_PLACE => return Err(ForgeError::Limited(left)),

@@ -23,11 +23,11 @@ pub use change::{fetch_change, fetch_diff, files_around, policy_of, settled_pull
 pub use connection::{Connection, Forges, connect_all};
 pub use error::{ForgeError, Result};
 pub use hooks::{Hook, HookHolder};
-pub use limiter::{Access, LONGEST_WAIT_IN_PLACE};
+pub use limiter::{Access, LONGEST_WAIT_IN_PLACE, SharedLimits};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};
-pub use shapes::Pull;
+pub use shapes::{OpenPull, Pull};
 pub use talk::{Comment, CommitStatus, NewThread, Resolution, Thread, Verdict};
 use tokio::sync::OnceCell;
 
@@ -55,6 +55,8 @@ pub struct Facts {
     /// Any failed status holds a merge up, not just one that is required by name.
     pub statuses_add_up: bool,
     page_size: &'static str,
+    /// Sorts a list of pull requests by their last change, newest first.
+    newest_first: &'static str,
 }
 
 pub struct Client {
@@ -87,6 +89,21 @@ pub trait Forge: Send + Sync {
 
     /// `false` also where the forge cannot say.
     async fn can_push(&self, repo: &Repo, user: &User) -> Result<bool>;
+
+    /// Whether the token's own account can push, or may for all that the forge says.
+    async fn may_write(&self, repo: &Repo) -> Result<bool> {
+        let permissions = self.client().api.json::<Value>(&repo_path(repo)).await?["permissions"].take();
+        // An App is shown no permission at all, not even to read.
+        Ok(permissions["push"] == true || permissions["pull"] != true)
+    }
+
+    /// One page of them, the last changed first, and whether there is another.
+    async fn open_pulls(&self, repo: &Repo, page: u32) -> Result<(Vec<OpenPull>, bool)> {
+        let Facts { newest_first, page_size, .. } = self.facts();
+        let path = format!("{}/pulls?state=open&{newest_first}&{page_size}&page={page}", repo_path(repo));
+        let (listed, has_more) = self.client().api.page::<shapes::ListedPull>(&path).await?;
+        Ok((listed.into_iter().map(Into::into).collect(), has_more))
+    }
 
     /// Its `head` is the commit that `diff` shows.
     async fn pull(&self, which: &PullRef) -> Result<Pull>;

@@ -1,6 +1,7 @@
 //! The JSON that GitHub and Gitea have in common, as far as tercet reads it.
 
 use base64::Engine;
+use chrono::{DateTime, Utc};
 use serde::Deserialize;
 
 use super::gitlab::Anchoring;
@@ -81,8 +82,42 @@ impl Pull {
         self.anchoring.changes_count.as_ref()?.strip_suffix('+')?.parse().ok()
     }
 
+    /// Equal to [`OpenPull::version`] for as long as nothing happens that calls for a review.
+    pub fn version(&self) -> String {
+        version(self.undiffed_head.as_ref().unwrap_or(&self.head.sha), &self.base.name, self.draft)
+    }
+
     pub fn has_same_diff(&self, other: &Self) -> bool {
         self.head.sha == other.head.sha && self.base.name == other.base.name
+    }
+}
+
+pub fn version(head: &str, base: &str, is_draft: bool) -> String {
+    format!("{head} {base} {is_draft}")
+}
+
+/// A pull request in a list.
+pub struct OpenPull {
+    pub number: u64,
+    pub created_at: DateTime<Utc>,
+    pub updated_at: DateTime<Utc>,
+    pub version: String,
+}
+
+#[derive(Deserialize)]
+pub struct ListedPull {
+    number: u64,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
+    head: Branch,
+    base: Branch,
+    #[serde(default)]
+    draft: bool,
+}
+
+impl From<ListedPull> for OpenPull {
+    fn from(ListedPull { number, created_at, updated_at, head, base, draft }: ListedPull) -> Self {
+        Self { number, created_at, updated_at, version: version(&head.sha, &base.name, draft) }
     }
 }
 
@@ -130,6 +165,8 @@ pub struct Hook {
     id: u64,
     #[serde(default)]
     events: Vec<String>,
+    #[serde(default)]
+    active: bool,
     config: HookConfig,
 }
 
@@ -140,8 +177,13 @@ struct HookConfig {
 }
 
 impl From<Hook> for super::Hook {
-    fn from(Hook { id, events, config }: Hook) -> Self {
+    fn from(Hook { id, events, active, config }: Hook) -> Self {
         let is_ours = |event: &String| event.starts_with("pull_request") || event == "issue_comment";
-        Self { id, url: config.url, looks_like_ours: (2..=4).contains(&events.len()) && events.iter().all(is_ours) }
+        Self {
+            id,
+            url: config.url,
+            looks_like_ours: (2..=4).contains(&events.len()) && events.iter().all(is_ours),
+            is_current: active && (events.len() >= 4 || events == ["*"]),
+        }
     }
 }

@@ -6,12 +6,12 @@ use axum::{extract::State, http::StatusCode, response::IntoResponse};
 use metrics::gauge;
 
 use super::Service;
-use crate::{queue, store};
+use crate::queue;
 
 pub async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &'static str) {
     if service.draining.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-    } else if store::is_reachable(&service.pool).await {
+    } else if service.pool.is_reachable().await {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n")

@@ -17,7 +17,8 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
     {
         intent = Intent::Review { pull, position: 0, occasion: Occasion::Ready };
     }
-    let pull = intent.pull().cloned();
+    let (pull, repo) =
+        (intent.pull().cloned(), intent.repo().filter(|repo| service.repositories.includes(repo)).cloned());
     if let Some(reason) = reason_to_ignore(service, &mut transaction, &intent).await? {
         intent = Intent::Ignore { pull: None, reason };
     }
@@ -28,9 +29,11 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
         Intent::RenewStatus { .. } => {
             Answer::new(StatusCode::OK, "ignored", "tercet has set no status for this pipeline's commit")
         }
+        Intent::Meet(_) => Answer::new(StatusCode::OK, "ignored", "the webhook works"),
         Intent::Ignore { reason, .. } => Answer::new(StatusCode::OK, "ignored", *reason),
     };
-    if !deliveries::record(&mut transaction, (forge, &id), &event, pull.as_ref(), &answer.message).await? {
+    let entry = deliveries::Entry { forge, id: &id, event: &event, pull: pull.as_ref(), repo: repo.as_ref() };
+    if !deliveries::record(&mut transaction, &entry, &answer.message).await? {
         return Ok(Answer::new(StatusCode::OK, "duplicate", "this delivery was received before"));
     }
     let interrupted = match intent {
@@ -50,7 +53,7 @@ pub async fn accept(service: &Service, Delivery { forge, id, event, mut intent }
             }
             Some(interrupted)
         }
-        Intent::RenewStatus { .. } | Intent::Ignore { .. } => None,
+        Intent::RenewStatus { .. } | Intent::Meet(_) | Intent::Ignore { .. } => None,
     };
     transaction.commit().await?;
     interrupted.inspect(|interrupted| service.wakeups.announce(*interrupted));
@@ -69,7 +72,7 @@ async fn reason_to_ignore(
     transaction: &mut sqlx::PgConnection,
     intent: &Intent,
 ) -> sqlx::Result<Option<&'static str>> {
-    if intent.pull().is_some_and(|pull| !service.repositories.includes(&pull.repo)) {
+    if intent.repo().is_some_and(|repo| !service.repositories.includes(repo)) {
         return Ok(Some("the repository is not in TERCET_REPOSITORIES"));
     }
     let matters = match intent {

@@ -1,7 +1,10 @@
-//! The two listeners: the public one for webhooks, and the admin one for metrics and MCP.
+//! The two listeners: the public one for webhooks, and the admin one for metrics, MCP and the dashboard.
 
+mod allowance;
+mod dashboard;
 mod health;
 mod intake;
+mod listen;
 mod mcp;
 mod token;
 mod webhooks;
@@ -12,22 +15,25 @@ use axum::{
     Router,
     routing::{get, post},
 };
+pub use listen::serve;
 use metrics_exporter_prometheus::PrometheusHandle;
 use secrecy::SecretString;
-use sqlx::PgPool;
 pub use token::AdminToken;
 use tokio_util::sync::CancellationToken;
 
 use crate::{
     config::Served,
+    database::Database,
     domain::{pull::ForgeKind, secrets::Masker},
     queue::Wakeups,
 };
 
 pub struct Service {
-    pub pool: PgPool,
+    pub pool: Database,
     pub wakeups: Arc<Wakeups>,
-    pub webhook_secrets: HashMap<ForgeKind, SecretString>,
+    /// The secret, then any previous one.
+    pub webhook_secrets: HashMap<ForgeKind, Vec<SecretString>>,
+    pub unverified: allowance::Allowance,
     pub repositories: Served,
     pub masker: Masker,
     pub metrics: PrometheusHandle,
@@ -44,7 +50,7 @@ pub fn public(service: Arc<Service>) -> Router {
 /// A receiver reviews nothing, so it has no `backend`.
 pub fn admin(service: Arc<Service>, backend: Option<Arc<crate::mcp::Backend>>) -> Router {
     let mcp = backend.map(|backend| mcp::routes(&service, backend)).unwrap_or_default();
-    probes().route("/metrics", get(health::metrics)).merge(mcp).with_state(service)
+    probes().route("/metrics", get(health::metrics)).merge(mcp).merge(dashboard::routes(&service)).with_state(service)
 }
 
 fn probes() -> Router<Arc<Service>> {

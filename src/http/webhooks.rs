@@ -77,21 +77,29 @@ async fn verified(
     let not_set_up =
         || Answer::new(StatusCode::NOT_FOUND, "not_set_up", format!("{forge} is not set up on this server"));
 
-    let secret = service.webhook_secrets.get(&forge).ok_or_else(not_set_up)?;
+    let secrets = service.webhook_secrets.get(&forge).ok_or_else(not_set_up)?;
     let announced = headers.get(CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
     if announced > Some(MAX_BODY_BYTES) {
         return Err(too_large());
     }
     let signature = Signature::of(forge, headers).map_err(unsigned)?;
-    let mut bytes = Vec::new();
-    while let Some(chunk) = body.next().await {
+    let crowded =
+        || Answer::new(StatusCode::SERVICE_UNAVAILABLE, "crowded_out", "too many large bodies are arriving at once");
+    let (mut bytes, mut share) = (Vec::new(), service.unverified.share());
+    while let Some(chunk) = share.revoked.run_until_cancelled(body.next()).await.ok_or_else(crowded)? {
         let chunk = chunk.map_err(|_| malformed("the body did not arrive whole".into()))?;
         if bytes.len() + chunk.len() > MAX_BODY_BYTES {
             return Err(too_large());
         }
+        share.grow_to(bytes.len() + chunk.len());
         bytes.extend_from_slice(&chunk);
     }
-    let json = signature.verify(secret.expose_secret(), &bytes).ok_or_else(|| unsigned("the signature is wrong"))?;
+    let mut verified =
+        secrets.iter().enumerate().filter_map(|(at, it)| Some((at, signature.verify(it.expose_secret(), &bytes)?)));
+    let (which, json) = verified.next().ok_or_else(|| unsigned("the signature is wrong"))?;
+    if which > 0 {
+        metrics::counter!("tercet_previous_secret_total", "forge" => forge.name()).increment(1);
+    }
     Delivery::parse(forge, headers, &json).map_err(malformed)
 }
 

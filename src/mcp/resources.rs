@@ -7,10 +7,10 @@ use rmcp::{
     ErrorData,
     model::{CacheScope, ReadResourceResult, Resource, ResourceContents, ResourceTemplate},
 };
-use sqlx::PgPool;
 
 use super::{Backend, Reply, tools::without_code};
 use crate::{
+    database::Database,
     domain::pull::{PullRef, Repo},
     forge::encode_path,
     skills::Skill,
@@ -69,7 +69,7 @@ impl Backend {
         uri.starts_with("tercet:") && self.review_at(uri).is_none()
     }
 
-    fn review_at(&self, uri: &str) -> Option<(&PgPool, PullRef)> {
+    fn review_at(&self, uri: &str) -> Option<(&Database, PullRef)> {
         let path = percent_decode_str(uri.strip_prefix(REVIEWS)?).decode_utf8().ok()?;
         let (forge, (name, number)) =
             path.split_once('/').and_then(|(forge, rest)| Some((forge, rest.rsplit_once('/')?)))?;
@@ -117,7 +117,7 @@ impl Backend {
 }
 
 pub struct Watch {
-    pool: Option<PgPool>,
+    pool: Option<Database>,
     /// Each pull request, with its URI.
     pulls: Vec<(String, String)>,
     /// The newest review told of, by URI.

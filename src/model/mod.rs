@@ -66,6 +66,19 @@ impl Models {
         self.by_skill.get(skill).unwrap_or(&self.main)
     }
 
+    /// Each once, however many roles it has.
+    pub fn distinct(&self) -> Vec<&Model> {
+        let mut all: Vec<_> = [&self.main]
+            .into_iter()
+            .chain(&self.fallback)
+            .chain(&self.verifier)
+            .chain(self.by_skill.values())
+            .collect();
+        all.sort_by_key(|model| &model.identity);
+        all.dedup_by_key(|model| &model.identity);
+        all
+    }
+
     pub fn verifier(&self) -> &Model {
         self.verifier.as_ref().unwrap_or(&self.main)
     }

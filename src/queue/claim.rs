@@ -4,18 +4,21 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use sqlx::{PgExecutor, PgPool, PgTransaction};
+use sqlx::{PgExecutor, PgTransaction};
 use tokio_util::sync::CancellationToken;
 
 use super::LEASE_SECONDS;
+use crate::database::Database;
 
 pub struct Claim {
-    pub(super) pool: PgPool,
+    pub(super) pool: Database,
     pub(super) token: i64,
     pub key: String,
     pub payload: Value,
     /// From 1.
     pub attempt: usize,
+    /// Runs in a row that ended with their worker's death.
+    pub crashes: usize,
     pub last_cause: Option<String>,
     /// Fires when the job is replaced, cancelled or lost, or the worker must leave.
     pub stop: CancellationToken,
@@ -87,6 +90,7 @@ impl Claim {
                  state = case when again then 'waiting' when interrupted then 'cancelled' else $3 end,
                  run_at = case when again then run_at else now() + make_interval(secs => $4) end,
                  attempts = greatest(attempts - $6, 0),
+                 crashes = case $3 when 'dead' then crashes else 0 end,
                  cause = $5, again = false, interrupted = false, lease_until = null
              where key = $1 and token = $2 and state = 'running'",
         );

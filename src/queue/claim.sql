@@ -15,7 +15,7 @@ ranked as materialized (
          lateral (select max(started_at) as at from jobs where lane = lanes.lane) served,
          -- More than are wanted, since another replica may be taking the first ones.
          lateral (select key, run_at from jobs
-                  where state = 'waiting' and lane = lanes.lane and run_at <= now()
+                  where state = 'waiting' and lane = lanes.lane and run_at <= now() and crashes < $3
                   order by run_at limit $1 + 8) next
     order by load, served_at nulls first, next.run_at
     limit $1 * 2 + 8
@@ -32,4 +32,4 @@ update jobs
 set state = 'running', token = nextval('claim_tokens'), attempts = attempts + 1,
     started_at = now(), lease_until = now() + make_interval(secs => $2)
 where key = any (array(select key from taken))
-returning key, payload, token, attempts, cause
+returning key, payload, token, attempts, crashes, cause

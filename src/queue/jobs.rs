@@ -1,9 +1,10 @@
 //! Statements on jobs that no claim is needed for.
 
 use serde_json::Value;
-use sqlx::{PgConnection, PgPool, Result};
+use sqlx::{PgConnection, Result};
 
-use super::{Claim, LEASE_SECONDS};
+use super::{CRASHES_TO_SUSPECT, Claim, LEASE_SECONDS};
+use crate::database::Database;
 
 pub struct NewJob {
     pub key: String,
@@ -29,6 +30,7 @@ pub async fn enqueue(transaction: &mut PgConnection, job: &NewJob) -> Result<boo
              again = jobs.state = 'running',
              interrupted = jobs.state = 'running' and (jobs.interrupted or $5 and excluded.position >= jobs.position),
              attempts = 0,
+             crashes = least(jobs.crashes, $6),
              run_at = case jobs.state when 'waiting' then least(jobs.run_at, now()) else now() end
          returning interrupted",
     )
@@ -37,6 +39,7 @@ pub async fn enqueue(transaction: &mut PgConnection, job: &NewJob) -> Result<boo
     .bind(&job.payload)
     .bind(job.position)
     .bind(job.interrupts)
+    .bind(CRASHES_TO_SUSPECT as i32)
     .fetch_one(transaction)
     .await
 }
@@ -50,39 +53,63 @@ pub async fn cancel(transaction: &mut PgConnection, key: &str, position: i64) ->
     Ok(sqlx::query_scalar(statement).bind(key).bind(position).fetch_optional(transaction).await? == Some(true))
 }
 
-pub async fn claim(pool: &PgPool, most: usize) -> Result<Vec<Claim>> {
-    let rows = sqlx::query_as(include_str!("claim.sql")).bind(most as i64).bind(LEASE_SECONDS).fetch_all(pool).await?;
-    let claim = |(key, payload, token, attempt, last_cause): (_, _, _, i32, _)| Claim {
+/// Takes no suspect.
+pub async fn claim(pool: &Database, most: usize) -> Result<Vec<Claim>> {
+    take(pool, include_str!("claim.sql"), most).await
+}
+
+/// Takes one job that was running each of the last times that a worker died.
+pub(super) async fn claim_suspect(pool: &Database) -> Result<Vec<Claim>> {
+    let statement = "update jobs set state = 'running', token = nextval('claim_tokens'), attempts = attempts + 1,
+                         started_at = now(), lease_until = now() + make_interval(secs => $2)
+                     where key = any (array(
+                         select key from jobs where state = 'waiting' and crashes > 0 and crashes >= $3 and run_at <= now()
+                         order by crashes, run_at limit $1 for update skip locked))
+                     returning key, payload, token, attempts, crashes, cause";
+    take(pool, statement, 1).await
+}
+
+async fn take(pool: &Database, statement: &'static str, most: usize) -> Result<Vec<Claim>> {
+    let rows = sqlx::query_as(statement).bind(most as i64).bind(LEASE_SECONDS).bind(CRASHES_TO_SUSPECT as i32);
+    let claim = |(key, payload, token, attempt, crashes, last_cause): (_, _, _, i32, i32, _)| Claim {
         pool: pool.clone(),
         key,
         payload,
         token,
         attempt: attempt as usize,
+        crashes: crashes as usize,
         last_cause,
         stop: Default::default(),
     };
-    Ok(rows.into_iter().map(claim).collect())
+    Ok(rows.fetch_all(pool).await?.into_iter().map(claim).collect())
+}
+
+/// Makes a job that has ended, or is running, run once more.
+pub(super) async fn run_again(pool: &Database, key: &str) -> Result<()> {
+    let statement =
+        "update jobs set again = state = 'running', state = case state when 'done' then 'waiting' else state end
+                     where key = $1 and (state = 'done' or state = 'running' and not interrupted)";
+    sqlx::query(statement).bind(key).execute(pool).await.map(drop)
 }
 
 /// Extends leases. Returns the tokens whose runs may go on.
-///
-/// Rows are locked in key order here and in `expire_leases`, so the two cannot deadlock.
-pub(super) async fn renew(pool: &PgPool, tokens: &[i64]) -> Result<Vec<i64>> {
+pub(super) async fn renew(pool: &Database, tokens: &[i64]) -> Result<Vec<i64>> {
+    // A row that another process has locked is passed over, so that a frozen one costs no other job its lease.
     let statement = "with renewed as (
                          update jobs set lease_until = now() + make_interval(secs => $2)
                          where key = any (array(
-                             select key from jobs where state = 'running' and token = any ($1) order by key for update))
-                         returning token, interrupted)
-                     select token from renewed where not interrupted";
+                             select key from jobs where state = 'running' and token = any ($1) for update skip locked)))
+                     select token from jobs where state = 'running' and token = any ($1) and not interrupted";
     sqlx::query_scalar(statement).bind(tokens).bind(LEASE_SECONDS).fetch_all(pool).await
 }
 
-/// Takes jobs back from workers that have gone silent. The attempt stays spent, so a job that kills its worker ends.
-pub async fn expire_leases(pool: &PgPool) -> Result<u64> {
+/// Takes jobs back from workers that have gone silent. That counts as a crash, and not as an attempt.
+pub async fn expire_leases(pool: &Database) -> Result<u64> {
     let statement = "update jobs set state = case when interrupted and not again then 'cancelled' else 'waiting' end,
-                         again = false, interrupted = false, lease_until = null, cause = 'its worker stopped'
+                         again = false, interrupted = false, lease_until = null, cause = 'its worker stopped',
+                         attempts = greatest(attempts - 1, 0), crashes = crashes + 1
                      where key = any (array(
-                         select key from jobs where state = 'running' and lease_until < now() order by key for update))";
+                         select key from jobs where state = 'running' and lease_until < now() for update skip locked))";
     Ok(sqlx::query(statement).execute(pool).await?.rows_affected())
 }
 
@@ -95,7 +122,7 @@ pub struct Depth {
     pub oldest_seconds: f64,
 }
 
-pub async fn depth(pool: &PgPool) -> Result<Depth> {
+pub async fn depth(pool: &Database) -> Result<Depth> {
     sqlx::query_as(
         "select count(*) as waiting,
                 (select count(*) from jobs where state = 'running') as running,

@@ -2,6 +2,7 @@
 
 mod claim;
 mod jobs;
+pub mod manage;
 mod runner;
 mod wakeups;
 
@@ -12,3 +13,7 @@ pub use wakeups::Wakeups;
 
 /// How long a job stays with a worker that has gone silent.
 const LEASE_SECONDS: f64 = 15.0;
+/// When a worker dies, any of its jobs may be why. One that was there this many times is a suspect, and a worker runs
+/// only one suspect at a time, so the innocent finish and the guilty one alone goes on to be marked dead.
+const CRASHES_TO_SUSPECT: usize = 2;
+const CRASHES_TO_DIE: usize = 4;

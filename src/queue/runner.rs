@@ -9,13 +9,15 @@ use std::{
 
 use async_trait::async_trait;
 use futures::FutureExt;
-use sqlx::PgPool;
-use tokio::{task::JoinSet, time::MissedTickBehavior};
+use tokio::{
+    task::{AbortHandle, JoinSet},
+    time::{Instant, MissedTickBehavior},
+};
 use tokio_util::{sync::CancellationToken, task::AbortOnDropHandle};
 use tracing::Instrument;
 
-use super::{Claim, ClaimError, End, Wakeups, jobs};
-use crate::net;
+use super::{CRASHES_TO_DIE, CRASHES_TO_SUSPECT, Claim, ClaimError, End, Wakeups, jobs};
+use crate::{database::Database, net};
 
 const POLL: Duration = Duration::from_secs(1);
 const RENEWAL: Duration = Duration::from_secs(4);
@@ -24,6 +26,8 @@ const FIRST_BACKOFF: Duration = Duration::from_secs(2);
 const LONGEST_BACKOFF_STEP: usize = 10;
 /// Even a refusal is tried again, since a forge can answer 404 for what it has only just made.
 const ATTEMPTS_IF_REFUSED: usize = 3;
+/// Enough to outlast a restart of Postgres. After that the lease runs out, and the work is done again.
+const TRIES_TO_END: usize = 15;
 
 pub enum Outcome {
     Done,
@@ -46,7 +50,7 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 pub struct Runner<H> {
-    pool: PgPool,
+    pool: Database,
     wakeups: Arc<Wakeups>,
     handler: H,
     workers: usize,
@@ -56,7 +60,7 @@ pub struct Runner<H> {
 }
 
 impl<H: Handler> Runner<H> {
-    pub fn new(pool: PgPool, wakeups: Arc<Wakeups>, handler: H, workers: usize, attempts: usize) -> Arc<Self> {
+    pub fn new(pool: Database, wakeups: Arc<Wakeups>, handler: H, workers: usize, attempts: usize) -> Arc<Self> {
         Arc::new(Self { pool, wakeups, handler, workers, attempts, running: Mutex::default() })
     }
 
@@ -65,10 +69,19 @@ impl<H: Handler> Runner<H> {
         let _listening = AbortOnDropHandle::new(tokio::spawn(self.wakeups.clone().listen(self.pool.clone())));
         let _leasing = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_leases()));
         let (mut runs, mut reachable) = (JoinSet::new(), true);
+        let (mut suspect, mut look_for_suspect) = (None::<AbortHandle>, Instant::now());
         while !drain.is_cancelled() {
             while runs.try_join_next().is_some() {}
             if runs.len() < self.workers {
-                let claimed = jobs::claim(&self.pool, self.workers - runs.len()).await;
+                let mut claimed = Ok(Vec::new());
+                if suspect.take_if(|run| run.is_finished()).is_some()
+                    || suspect.is_none() && look_for_suspect <= Instant::now()
+                {
+                    (claimed, look_for_suspect) = (jobs::claim_suspect(&self.pool).await, Instant::now() + POLL);
+                }
+                if claimed.as_ref().is_ok_and(Vec::is_empty) {
+                    claimed = jobs::claim(&self.pool, self.workers - runs.len()).await;
+                }
                 if let (Err(error), true) = (&claimed, reachable) {
                     tracing::warn!(%error, "cannot claim jobs; waiting for the database");
                 }
@@ -76,7 +89,9 @@ impl<H: Handler> Runner<H> {
                 for claim in claimed.unwrap_or_default() {
                     self.running().insert(claim.token, claim.stop.clone());
                     let span = tracing::info_span!("job", key = claim.key, attempt = claim.attempt);
-                    runs.spawn(self.clone().work(claim).instrument(span));
+                    let is_suspect = claim.crashes >= CRASHES_TO_SUSPECT;
+                    let run = runs.spawn(self.clone().work(claim).instrument(span));
+                    suspect = is_suspect.then_some(run).or(suspect);
                 }
             }
             tokio::select! {
@@ -97,9 +112,13 @@ impl<H: Handler> Runner<H> {
     }
 
     async fn work(self: Arc<Self>, claim: Claim) {
-        let outcome = match &claim.last_cause {
-            Some(cause) if claim.attempt > self.attempts => Outcome::Failed { cause: cause.clone(), lasting: true },
-            _ => {
+        let is_deadly = claim.crashes >= CRASHES_TO_DIE;
+        let outcome = match is_deadly {
+            true => Outcome::Failed {
+                cause: format!("its worker died {} times while running it", claim.crashes),
+                lasting: true,
+            },
+            false => {
                 let crashed = |_| Outcome::Failed { cause: "an internal error; see the log".into(), lasting: true };
                 AssertUnwindSafe(self.handler.run(&claim)).catch_unwind().await.unwrap_or_else(crashed)
             }
@@ -108,7 +127,7 @@ impl<H: Handler> Runner<H> {
             Outcome::Done => End::Done,
             Outcome::Later(delay) => End::Released { delay: *delay },
             Outcome::Failed { cause, lasting } => {
-                if claim.attempt < self.attempts && !(*lasting && claim.attempt >= ATTEMPTS_IF_REFUSED) {
+                if !is_deadly && claim.attempt < self.attempts && !(*lasting && claim.attempt >= ATTEMPTS_IF_REFUSED) {
                     let delay = net::backoff(FIRST_BACKOFF, claim.attempt.min(LONGEST_BACKOFF_STEP) as u32);
                     tracing::warn!(cause, retry_in_seconds = delay.as_secs(), "job failed");
                     End::Failed { cause, delay }
@@ -119,19 +138,22 @@ impl<H: Handler> Runner<H> {
                 }
             }
         };
-        // Worth a few tries, since otherwise the lease runs out and the work is done again.
-        for _ in 0..3 {
-            match claim.end(&end).await {
-                Err(ClaimError::Database(error)) => tracing::warn!(%error, "cannot record the job's end"),
-                _ => break,
-            }
+        for _ in 0..TRIES_TO_END {
+            let ended = match claim.end(&end).await {
+                // This process may have frozen between a check and its write, and so have written over newer work.
+                Err(ClaimError::Lost) => jobs::run_again(&self.pool, &claim.key).await.map_err(Into::into),
+                ended => ended,
+            };
+            let Err(error) = ended else { break };
+            tracing::warn!(%error, "cannot record the job's end");
+            tokio::time::sleep(POLL).await;
         }
         self.running().remove(&claim.token);
     }
 
     /// Our own leases are renewed before any are expired, so a database outage does not cost this process its jobs.
     async fn keep_leases(self: Arc<Self>) {
-        let (mut polls, mut renewed) = (tokio::time::interval(POLL), tokio::time::Instant::now());
+        let (mut polls, mut renewed) = (tokio::time::interval(POLL), Instant::now());
         polls.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             let interrupted = tokio::select! {
@@ -142,7 +164,7 @@ impl<H: Handler> Runner<H> {
                 if self.renew().await.is_err() {
                     continue;
                 }
-                renewed = tokio::time::Instant::now();
+                renewed = Instant::now();
             }
             if let Ok(expired @ 1..) = jobs::expire_leases(&self.pool).await {
                 tracing::warn!(jobs = expired, "took back jobs whose worker stopped");

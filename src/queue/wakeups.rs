@@ -2,8 +2,9 @@
 
 use std::{sync::Arc, time::Duration};
 
-use sqlx::{PgPool, postgres::PgListener};
 use tokio::sync::Notify;
+
+use crate::database::Database;
 
 const CHANNEL: &str = "tercet_jobs";
 /// NOTIFY takes a lock across the whole database at commit, so it is sent after the commit, and this seldom at most.
@@ -30,9 +31,9 @@ impl Wakeups {
         }
     }
 
-    /// Passes announcements on to other processes, for ever.
-    pub async fn relay(self: Arc<Self>, pool: PgPool) {
-        loop {
+    /// Passes announcements on to other processes. Behind a pooler nothing can listen, and they poll.
+    pub async fn relay(self: Arc<Self>, pool: Database) {
+        while !pool.is_pooled() {
             let message = tokio::select! {
                 () = self.outgoing[0].notified() => "work",
                 () = self.outgoing[1].notified() => "interruption",
@@ -42,17 +43,17 @@ impl Wakeups {
         }
     }
 
-    /// Hears other processes' announcements, for ever.
-    pub async fn listen(self: Arc<Self>, pool: PgPool) {
-        loop {
+    /// Hears other processes' announcements.
+    pub async fn listen(self: Arc<Self>, pool: Database) {
+        while !pool.is_pooled() {
             let Err(error) = self.listen_until_failure(&pool).await;
             tracing::debug!(%error, "not listening for wake-ups; polling meanwhile");
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn listen_until_failure(&self, pool: &PgPool) -> sqlx::Result<std::convert::Infallible> {
-        let mut listener = PgListener::connect_with(pool).await?;
+    async fn listen_until_failure(&self, pool: &Database) -> sqlx::Result<std::convert::Infallible> {
+        let mut listener = pool.listener().await?;
         listener.listen(CHANNEL).await?;
         // Whatever came before the subscription was missed.
         self.hear(true);

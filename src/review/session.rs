@@ -58,6 +58,7 @@ pub fn idle_report(name: &str, skill: Option<&Skill>, model: &str, files: Vec<St
         model: model.to_owned(),
         usage: Default::default(),
         peak_tokens: 0,
+        started_at: None,
         seconds: 0.0,
         reused: false,
         files,
@@ -71,6 +72,7 @@ pub fn run_report<A>(name: &str, skill: Option<&Skill>, run: &Run<A>, files: Vec
         reason: run.failure.as_ref().map(ToString::to_string),
         usage: run.usage,
         peak_tokens: run.peak_tokens,
+        started_at: run.started_at,
         seconds: (run.seconds * 1000.0).round() / 1000.0,
         tool_calls: run.tool_calls.clone(),
         ..idle_report(name, skill, &run.model, files)

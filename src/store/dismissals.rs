@@ -1,10 +1,13 @@
 //! Findings that a repository's team has declined.
 
-use sqlx::{PgConnection, PgPool, Result, types::Json};
+use sqlx::{PgConnection, Result, types::Json};
 
-use crate::domain::{
-    history::{Dismissal, Tracked},
-    pull::{PullRef, User},
+use crate::{
+    database::Database,
+    domain::{
+        history::{Dismissal, Tracked},
+        pull::{PullRef, User},
+    },
 };
 
 pub async fn add(
@@ -50,7 +53,7 @@ pub async fn remove(
 }
 
 /// Those of its whole repository, newest first.
-pub async fn for_pull(pool: &PgPool, pull: &PullRef) -> Result<Vec<Dismissal>> {
+pub async fn for_pull(pool: &Database, pull: &PullRef) -> Result<Vec<Dismissal>> {
     let statement =
         "select finding, fingerprint, around, case when pull = $2 then code end, reason, dismissed_by_id, dismissed_by
                      from dismissals where repository = $1 order by dismissed_at desc";

@@ -1,12 +1,15 @@
 //! What is known of each pull request between its jobs.
 
-use sqlx::{PgConnection, PgExecutor, PgPool, Result, types::Json};
+use sqlx::{PgConnection, PgExecutor, Result, types::Json};
 
-use crate::domain::{
-    history::Tracked,
-    policy::Policy,
-    pull::{PullRef, Repo},
-    report::Report,
+use crate::{
+    database::Database,
+    domain::{
+        history::Tracked,
+        policy::Policy,
+        pull::{PullRef, Repo},
+        report::Report,
+    },
 };
 
 #[derive(sqlx::FromRow)]
@@ -26,9 +29,11 @@ pub struct Visit<'a> {
     /// The review, or why there was none.
     pub review: std::result::Result<&'a Report, &'a str>,
     pub status: Option<String>,
+    /// The pull request's version, if it could be fetched.
+    pub seen: Option<String>,
 }
 
-pub async fn load(pool: &PgPool, pull: &PullRef) -> Result<Option<Known>> {
+pub async fn load(pool: &Database, pull: &PullRef) -> Result<Option<Known>> {
     let statement = "select findings, commit, paused, status, shadow from pulls where pull = $1";
     sqlx::query_as(statement).bind(pull.to_string()).fetch_optional(pool).await
 }
@@ -36,11 +41,11 @@ pub async fn load(pool: &PgPool, pull: &PullRef) -> Result<Option<Known>> {
 pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visit<'_>) -> Result<()> {
     let report = visit.review.ok();
     sqlx::query(
-        "insert into pulls (pull, repository, findings, commit, skipped, status, shadow, gated)
-         values ($1, $2, $3, $4, $5, $6, $7, $8)
+        "insert into pulls (pull, repository, findings, commit, skipped, status, shadow, gated, seen)
+         values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          on conflict (pull) do update set
              findings = coalesce($3, pulls.findings), commit = coalesce($4, pulls.commit),
-             skipped = $5, status = $6, shadow = $7, gated = $8, updated_at = now()",
+             skipped = $5, status = $6, shadow = $7, gated = $8, seen = $9, updated_at = now()",
     )
     .bind(pull.to_string())
     .bind(pull.repo.to_string())
@@ -50,6 +55,7 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
     .bind(&visit.status)
     .bind(visit.policy.shadow)
     .bind(visit.policy.fail_on.is_some())
+    .bind(&visit.seen)
     .execute(transaction)
     .await
     .map(drop)
@@ -75,7 +81,7 @@ async fn touch(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, p
 }
 
 /// Whether the repository was in shadow mode when its policy was last read, and whether it had a status.
-pub async fn last_policy(pool: &PgPool, repo: &Repo) -> Result<Option<(bool, bool)>> {
+pub async fn last_policy(pool: &Database, repo: &Repo) -> Result<Option<(bool, bool)>> {
     let statement = "select shadow, gated from pulls where repository = $1 order by updated_at desc limit 1";
     sqlx::query_as(statement).bind(repo.to_string()).fetch_optional(pool).await
 }
@@ -114,14 +120,14 @@ pub async fn with_status(
 }
 
 /// Call before a status may change, so that one that was set but never recorded is not taken for the old one.
-pub async fn forget_status(pool: &PgPool, pull: &PullRef) -> Result<()> {
+pub async fn forget_status(pool: &Database, pull: &PullRef) -> Result<()> {
     let statement =
         "update pulls set status = split_part(status, ' ', 1) || ' ' || split_part(status, ' ', 2) where pull = $1";
     sqlx::query(statement).bind(pull.to_string()).execute(pool).await.map(drop)
 }
 
 /// The open findings of other pull requests at the same commit, which share its status.
-pub async fn open_elsewhere(pool: &PgPool, pull: &PullRef, commit: &str) -> Result<Vec<Tracked>> {
+pub async fn open_elsewhere(pool: &Database, pull: &PullRef, commit: &str) -> Result<Vec<Tracked>> {
     let statement = "select tracked from pulls, jsonb_array_elements(findings) tracked
                      where repository = $1 and commit = $2 and gated and pull <> $3 and tracked ->> 'state' = 'open'";
     let rows = sqlx::query_scalar(statement).bind(pull.repo.to_string()).bind(commit).bind(pull.to_string());

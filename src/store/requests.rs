@@ -1,8 +1,8 @@
 //! Accepted commands.
 
-use sqlx::{PgConnection, PgPool, Result};
+use sqlx::{PgConnection, Result};
 
-use crate::domain::pull::PullRef;
+use crate::{database::Database, domain::pull::PullRef};
 
 /// What a command asks of the pull request's next review.
 #[derive(Clone, Copy)]
@@ -62,7 +62,7 @@ pub async fn admit(
     Ok(true)
 }
 
-pub async fn pending(pool: &PgPool, pull: &PullRef) -> Result<Vec<Pending>> {
+pub async fn pending(pool: &Database, pull: &PullRef) -> Result<Vec<Pending>> {
     let statement = "select comment, skill, finding_id as restores,
                             case kind when 'review' then extract(epoch from asked_at)::float8 end as fresh_since
                      from review_requests where pull = $1 and not served";

@@ -2,23 +2,36 @@
 
 use std::collections::HashMap;
 
-use sqlx::{PgConnection, PgPool, Result, types::Json};
+use sqlx::{PgConnection, Result, types::Json};
 
-use crate::domain::{pull::PullRef, report::Report};
+use crate::{
+    database::Database,
+    domain::{
+        pull::PullRef,
+        report::{Report, Usage},
+    },
+};
 
 pub async fn record(transaction: &mut PgConnection, pull: &PullRef, report: &Report) -> Result<()> {
-    let insert = sqlx::query("insert into reviews (repository, pull, outcome, report) values ($1, $2, $3, $4)");
-    let insert = insert.bind(pull.repo.to_string()).bind(pull.to_string()).bind(report.outcome()).bind(Json(report));
-    insert.execute(transaction).await.map(drop)
+    let statement = "with kept as (insert into reviews (repository, pull, outcome, report) values ($1, $2, $3, $4))
+                     insert into repository_days as sums values ((now() at time zone 'utc')::date, $1, 1, $5, $6, $7)
+                     on conflict (day, repository) do update set
+                         reviews = sums.reviews + 1, input_tokens = sums.input_tokens + $5,
+                         cached_tokens = sums.cached_tokens + $6, output_tokens = sums.output_tokens + $7";
+    let mut usage = Usage::default();
+    report.agents.iter().for_each(|agent| usage += agent.usage);
+    let insert = sqlx::query(statement).bind(pull.repo.to_string()).bind(pull.to_string()).bind(report.outcome());
+    let insert = insert.bind(Json(report)).bind(usage.input_tokens as i64).bind(usage.cached_tokens as i64);
+    insert.bind(usage.output_tokens as i64).execute(transaction).await.map(drop)
 }
 
 /// The JSON of its report.
-pub async fn latest(pool: &PgPool, pull: &PullRef) -> Result<Option<serde_json::Value>> {
+pub async fn latest(pool: &Database, pull: &PullRef) -> Result<Option<serde_json::Value>> {
     let statement = "select report from reviews where pull = $1 order by id desc limit 1";
     sqlx::query_scalar(statement).bind(pull.to_string()).fetch_optional(pool).await
 }
 
-pub async fn newest_ids(pool: &PgPool, pulls: &[&str]) -> Result<HashMap<String, i64>> {
+pub async fn newest_ids(pool: &Database, pulls: &[&str]) -> Result<HashMap<String, i64>> {
     let statement = "select pull, max(id) from reviews where pull = any ($1) group by pull";
     Ok(sqlx::query_as(statement).bind(pulls).fetch_all(pool).await?.into_iter().collect())
 }

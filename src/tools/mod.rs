@@ -150,6 +150,7 @@ impl Toolbox<'_> {
             arguments: serde_json::from_str(&arguments).unwrap_or_default(),
             ok,
             bytes: output.len(),
+            after_seconds: 0.0,
             digest: text::digest([&output])[..16].to_owned(),
         };
         (output, record)

@@ -4,11 +4,11 @@ use std::{collections::HashMap, sync::Arc};
 
 use async_trait::async_trait;
 use serde_json::Value;
-use sqlx::PgPool;
 
 use crate::{
     agent::{Budget, Grant, Ledger, Shortfall},
     config::DailyTokens,
+    database::Database,
     domain::pull::{PullRef, Repo, User},
     forge::{self, Forge, Pull},
     review::ResultCache,
@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub struct StoredResults<'a> {
-    pool: &'a PgPool,
+    pool: &'a Database,
     repo: &'a Repo,
     /// When `/review` asked for a fresh look. Results from after that still count, so a retry redoes only what failed.
     not_before: f64,
@@ -38,7 +38,7 @@ impl ResultCache for StoredResults<'_> {
 
 #[derive(Clone)]
 pub struct Accounts {
-    pub pool: PgPool,
+    pub pool: Database,
     pub daily_tokens: DailyTokens,
     pub review_tokens: u64,
 }
@@ -82,7 +82,7 @@ impl Accounts {
 }
 
 struct DailyLedger {
-    pool: PgPool,
+    pool: Database,
     /// Fixed at the start, so that what is returned after midnight goes to the day that gave it.
     day: i32,
     scopes: Vec<Scope>,

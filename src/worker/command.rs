@@ -9,7 +9,7 @@ use crate::{
     publish::{HELP, Publisher, inert},
     queue::{self, Claim, Outcome},
     store::{
-        dismissals, pulls,
+        deliveries, dismissals, pulls,
         requests::{self, Wish},
     },
 };
@@ -36,7 +36,7 @@ impl Worker {
             return Ok(Outcome::Later(WAIT_FOR_EARLIER));
         }
         if let Some(reason) = unless_stopped(claim, lacks_standing(&**forge, request)).await? {
-            return Ok(refuse(request, reason));
+            return self.refuse((request, delivery), reason).await;
         }
         let publisher = Publisher { forge: &**forge, pull: &request.pull, claim: Some(claim) };
         let policy = self.policy(&**forge, &request.pull).await?;
@@ -46,7 +46,7 @@ impl Worker {
         };
         let sequel = self.carry_out(claim, (request, delivery), &policy, conversation.as_ref()).await?;
         if let Sequel::Refused(reason) = sequel {
-            return Ok(refuse(request, reason));
+            return self.refuse((request, delivery), reason).await;
         }
         if claim.attempt == 1 {
             metrics::counter!("tercet_commands_total", "outcome" => "accepted").increment(1);
@@ -65,6 +65,19 @@ impl Worker {
             (Sequel::Answer, Some(conversation)) => conversation.answer(self, claim, forge, policy).await,
             _ => Ok(Outcome::Done),
         }
+    }
+
+    async fn refuse(&self, (request, delivery): (&Request, &str), reason: &str) -> Result<Outcome> {
+        deliveries::conclude(
+            &self.pool,
+            request.pull.repo.forge,
+            Some(delivery),
+            &format!("command refused: {reason}"),
+        )
+        .await?;
+        metrics::counter!("tercet_commands_total", "outcome" => "refused").increment(1);
+        tracing::info!(from = request.from.login, reason, "command refused");
+        Ok(Outcome::Done)
     }
 
     /// Records the command and queues any review in one commit. Doing it twice changes nothing.
@@ -106,6 +119,7 @@ impl Worker {
         let admission =
             requests::admit(&mut transaction, (pull, request.number()), wish, self.settings.commands_per_hour);
         if !admission.await? {
+            transaction.rollback().await?;
             return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
         }
         match (paused, wish) {
@@ -129,12 +143,6 @@ fn no_such_finding(state: &str, id: Option<&str>, found: Option<&Tracked>) -> Se
         (None, Some(id)) => format!("This pull request has no {state} finding {}.", inert::code(id)),
         (None, None) => "Which finding? Give its id, or reply in its thread.".into(),
     })
-}
-
-fn refuse(request: &Request, reason: &str) -> Outcome {
-    metrics::counter!("tercet_commands_total", "outcome" => "refused").increment(1);
-    tracing::info!(from = request.from.login, reason, "command refused");
-    Outcome::Done
 }
 
 async fn lacks_standing(forge: &dyn Forge, request: &Request) -> Result<Option<&'static str>> {

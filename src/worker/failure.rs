@@ -25,7 +25,7 @@ impl Worker {
         pulls::record(
             &mut transaction,
             which,
-            &Visit { policy: &policy, review: Err("its review failed"), status: None },
+            &Visit { policy: &policy, review: Err("its review failed"), status: None, seen: None },
         )
         .await?;
         pulls::note_comment(&mut *transaction, which, &policy).await?;

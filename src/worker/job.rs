@@ -2,7 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{domain::pull::PullRef, forge::webhook::Request, queue::NewJob};
+use crate::{
+    domain::pull::{PullRef, Repo},
+    forge::webhook::Request,
+    queue::NewJob,
+};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -14,14 +18,18 @@ pub enum Job {
     Command { request: Request, delivery: String },
     /// Counts what became of its findings.
     Merged { pull: PullRef },
+    /// Looks for pull requests whose deliveries were missed.
+    Sweep { repo: Repo },
 }
 
 impl Job {
-    pub fn pull(&self) -> &PullRef {
+    /// Its repository, and the pull request's number if it has one.
+    pub fn subject(&self) -> (&Repo, Option<u64>) {
         match self {
             Self::Review { pull, .. } | Self::Merged { pull } | Self::Command { request: Request { pull, .. }, .. } => {
-                pull
+                (&pull.repo, Some(pull.number))
             }
+            Self::Sweep { repo } => (repo, None),
         }
     }
 
@@ -29,7 +37,7 @@ impl Job {
         match self {
             Self::Review { delivery, .. } => delivery.as_deref(),
             Self::Command { delivery, .. } => Some(delivery),
-            Self::Merged { .. } => None,
+            Self::Merged { .. } | Self::Sweep { .. } => None,
         }
     }
 
@@ -42,6 +50,7 @@ impl Job {
     pub fn queued(&self) -> NewJob {
         let (key, position) = match self {
             Self::Review { pull, .. } => (pull.to_string(), 0),
+            Self::Sweep { repo } => (format!("{repo}#sweep"), 0),
             Self::Merged { pull } => (format!("{pull}/merged"), 0),
             Self::Command { request, .. } if request.command.only_talks() => {
                 (format!("{}/question/{}", request.pull, request.number()), 0)
@@ -51,7 +60,7 @@ impl Job {
                 chrono::Utc::now().timestamp_micros(),
             ),
         };
-        let (lane, payload) = (self.pull().repo.to_string(), serde_json::json!(self));
+        let (lane, payload) = (self.subject().0.to_string(), serde_json::json!(self));
         NewJob { key, lane, payload, position, interrupts: false }
     }
 }

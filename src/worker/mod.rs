@@ -4,21 +4,25 @@ mod accounts;
 mod command;
 mod conversation;
 mod failure;
+pub mod housekeeping;
 mod job;
+mod limits;
 mod merged;
 mod review;
 mod skip;
+mod sweep;
 
 use std::{sync::Arc, time::Duration};
 
 pub use accounts::Accounts;
 use async_trait::async_trait;
 pub use job::Job;
-use sqlx::PgPool;
+pub use limits::StoredLimits;
 use tracing::Instrument;
 
 use crate::{
     config::ServiceSettings,
+    database::Database,
     domain::{policy::Policy, pull::PullRef},
     forge::{self, Forge, ForgeError, Forges},
     publish::PublishError,
@@ -27,7 +31,7 @@ use crate::{
 };
 
 pub struct Worker {
-    pub pool: PgPool,
+    pub pool: Database,
     pub wakeups: Arc<Wakeups>,
     pub forges: Forges,
     pub reviewer: Arc<Reviewer>,
@@ -53,11 +57,12 @@ impl Handler for Worker {
         let work = async {
             match &job {
                 // A receiver with other settings may have queued it.
-                _ if !self.settings.repositories.includes(&job.pull().repo) => {
+                _ if !self.settings.repositories.includes(job.subject().0) => {
                     tracing::info!(reason = "the repository is not in TERCET_REPOSITORIES", "not reviewed");
                     Ok(Outcome::Done)
                 }
-                Job::Review { pull, .. } => self.review(claim, &forge, pull).await,
+                Job::Review { pull, delivery } => self.review(claim, &forge, pull, delivery.as_deref()).await,
+                Job::Sweep { repo } => unless_stopped(claim, self.sweep(&*forge, repo)).await,
                 Job::Command { request, delivery } => self.obey(claim, &forge, request, delivery).await,
                 Job::Merged { pull } => self.count_outcomes(claim, &forge, pull).await,
             }
@@ -68,8 +73,8 @@ impl Handler for Worker {
         };
         let span = tracing::info_span!(
             "work",
-            repository = job.pull().repo.name(),
-            pull = job.pull().number,
+            repository = job.subject().0.name(),
+            pull = job.subject().1,
             delivery = job.delivery()
         );
         match work.instrument(span).await {
@@ -97,9 +102,9 @@ impl Worker {
     fn open(&self, claim: &Claim) -> std::result::Result<(Job, Arc<dyn Forge>), String> {
         let job: Job =
             serde_json::from_value(claim.payload.clone()).map_err(|e| format!("the job is unreadable: {e}"))?;
-        let kind = job.pull().repo.forge;
+        let kind = job.subject().0.forge;
         let forge = self.forges.get(&kind).ok_or(format!("{} is not set on this worker", kind.variable("TOKEN")))?;
-        let forge = forge.to(&job.pull().repo);
+        let forge = forge.to(job.subject().0);
         Ok((job, forge))
     }
 

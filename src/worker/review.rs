@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Job, Result, Worker, skip::Skip, unless_stopped};
+use super::{Result, Worker, skip::Skip, unless_stopped};
 use crate::{
     agent::Budget,
     domain::{
@@ -12,11 +12,11 @@ use crate::{
         report::{AgentStatus, Report},
     },
     forge::{self, Forge, Pull},
-    publish::{Circumstances, PublishError, Published, Publisher},
-    queue::{self, Claim, ClaimError, Outcome},
+    publish::{Circumstances, Published, Publisher},
+    queue::{Claim, Outcome},
     review::Options,
     store::{
-        dismissals,
+        deliveries, dismissals,
         pulls::{self, Known, Visit},
         requests::{self, Pending},
         reviews,
@@ -40,7 +40,13 @@ struct Run<'a> {
 }
 
 impl Worker {
-    pub(super) async fn review(&self, claim: &Claim, forge: &Arc<dyn Forge>, which: &PullRef) -> Result<Outcome> {
+    pub(super) async fn review(
+        &self,
+        claim: &Claim,
+        forge: &Arc<dyn Forge>,
+        which: &PullRef,
+        delivery: Option<&str>,
+    ) -> Result<Outcome> {
         let (asked, known) = (requests::pending(&self.pool, which).await?, pulls::load(&self.pool, which).await?);
         let fetching =
             async { Ok(tokio::try_join!(forge::settled_pull(&**forge, which), self.policy(&**forge, which))?) };
@@ -56,7 +62,7 @@ impl Worker {
         let publisher = Publisher { forge: &**forge, pull: which, claim: Some(claim) };
         let run = Run { worker: self, claim, forge, publisher, pull, policy, asked, known };
         match skip {
-            Some(skip) => run.skip(&skip).await,
+            Some(skip) => run.skip(&skip, delivery).await,
             None => run.review().await,
         }
     }
@@ -76,7 +82,7 @@ impl Run<'_> {
         Ok(open.into_iter().filter(|tracked| self.policy.blocks(&tracked.finding)).collect())
     }
 
-    async fn skip(&self, skip: &Skip) -> Result<Outcome> {
+    async fn skip(&self, skip: &Skip, delivery: Option<&str>) -> Result<Outcome> {
         let mut status = self.last_status();
         if let Some(new) = skip.status(&self.pull).filter(|_| self.policy.fail_on.is_some() && !self.policy.shadow)
             && self.blocking_elsewhere().await?.is_empty()
@@ -88,7 +94,14 @@ impl Run<'_> {
         pulls::record(
             &mut transaction,
             self.publisher.pull,
-            &Visit { policy: &self.policy, review: Err(&skip.reason), status },
+            &Visit { policy: &self.policy, review: Err(&skip.reason), status, seen: Some(self.pull.version()) },
+        )
+        .await?;
+        deliveries::conclude(
+            &mut *transaction,
+            self.publisher.pull.repo.forge,
+            delivery,
+            &format!("not reviewed: {}", skip.reason),
         )
         .await?;
         transaction.commit().await?;
@@ -99,13 +112,7 @@ impl Run<'_> {
     async fn review(&self) -> Result<Outcome> {
         let budget = self.worker.accounts.budget_for(&**self.forge, self.publisher.pull, &self.pull).await?;
         let examined = unless_stopped(self.claim, self.examine(&budget)).await;
-        let outcome = tokio::join!(async { self.conclude(examined?).await }, budget.close()).0;
-        // This process may have stalled between a check and its write, and so have written over a newer review.
-        if let Err(PublishError::Claim(ClaimError::Lost)) = outcome {
-            let again = Job::Review { pull: self.publisher.pull.clone(), delivery: None };
-            queue::enqueue(&mut *self.worker.pool.acquire().await?, &again.queued()).await?;
-        }
-        outcome
+        tokio::join!(async { self.conclude(examined?).await }, budget.close()).0
     }
 
     async fn examine(&self, budget: &Budget) -> Result<Report> {
@@ -166,7 +173,12 @@ impl Run<'_> {
         pulls::record(
             &mut transaction,
             which,
-            &Visit { policy: &self.policy, review: Ok(&report), status: published.status },
+            &Visit {
+                policy: &self.policy,
+                review: Ok(&report),
+                status: published.status,
+                seen: Some(self.pull.version()),
+            },
         )
         .await?;
         requests::mark_served(&mut transaction, which, if cause.is_some() { &[] } else { &self.asked }).await?;

@@ -78,7 +78,7 @@ async fn the_json_report_has_the_documented_shape() {
     let mut report = Local::faulty(finds_the_injection).await.report(&[("TERCET_VERIFY", "off")]).await;
     let agents = report["agents"].as_array_mut().unwrap();
     agents.retain(|agent| agent["skill"] == "security-review");
-    for varying in ["seconds", "input_tokens", "peak_tokens"] {
+    for varying in ["started_at", "seconds", "input_tokens", "peak_tokens"] {
         assert!(agents[0][varying].take().as_f64() > Some(0.0));
     }
     insta::assert_snapshot!(serde_json::to_string_pretty(&report).unwrap());

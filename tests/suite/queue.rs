@@ -3,19 +3,19 @@
 use std::time::Duration;
 
 use tercet::{
+    database,
     queue::{self, Claim, ClaimError, End, NewJob},
-    store,
 };
 
 use crate::support::servers::Database;
 
-struct Queue(Database);
+struct Queue(Database, database::Database);
 
 impl Queue {
     async fn new() -> Self {
         let database = Database::new().await;
-        store::open(store::parse_url(&database.url).unwrap()).await.unwrap().close().await;
-        Self(database)
+        let opened = database::Database::open(database::parse_url(&database.url).unwrap()).await.unwrap();
+        Self(database, opened)
     }
 
     /// The lane is the key's first letter, and the payload is the position. Returns whether it interrupted a run.
@@ -30,7 +30,7 @@ impl Queue {
     }
 
     async fn claim(&self, most: usize) -> Vec<Claim> {
-        queue::claim(&self.0.pool, most).await.unwrap()
+        queue::claim(&self.1, most).await.unwrap()
     }
 
     async fn next(&self) -> Claim {
@@ -91,11 +91,11 @@ async fn an_expired_lease_can_neither_write_nor_complete() {
     let queue = Queue::new().await;
     queue.push("a1", 1).await;
     let stalled = queue.next().await;
-    assert_eq!(queue::expire_leases(&queue.0.pool).await.unwrap(), 0);
+    assert_eq!(queue::expire_leases(&queue.1).await.unwrap(), 0);
     queue.0.execute("update jobs set lease_until = lease_until - interval '15 seconds'").await;
-    assert_eq!(queue::expire_leases(&queue.0.pool).await.unwrap(), 1);
+    assert_eq!(queue::expire_leases(&queue.1).await.unwrap(), 1);
     let successor = queue.next().await;
-    assert_eq!(successor.attempt, 2);
+    assert_eq!((successor.attempt, successor.crashes), (1, 1));
     assert!(matches!(stalled.confirm().await, Err(ClaimError::Lost)));
     assert!(matches!(stalled.transaction().await, Err(ClaimError::Lost)));
     assert!(matches!(stalled.end(&End::Done).await, Err(ClaimError::Lost)));

@@ -31,6 +31,7 @@ const FACTS: Facts = Facts {
     resolves_threads: false,
     statuses_add_up: false,
     page_size: "limit=50",
+    newest_first: "sort=recentupdate",
 };
 /// `issue_comment` would miss comments on pull requests.
 const HOOK_EVENTS: [&str; 4] = ["pull_request_only", "pull_request_sync", "pull_request_comment", "pull_request_label"];

@@ -35,6 +35,7 @@ const FACTS: Facts = Facts {
     resolves_threads: true,
     statuses_add_up: false,
     page_size: "per_page=100",
+    newest_first: "sort=updated&direction=desc",
 };
 const HOOK_EVENTS: [&str; 4] =
     ["pull_request", "issue_comment", "pull_request_review_comment", "pull_request_review_thread"];

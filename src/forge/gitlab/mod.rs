@@ -13,8 +13,8 @@ pub use shapes::{Anchoring, Person};
 use shapes::{Discussion, MergeRequest, Note, Pipeline, Project};
 
 use super::{
-    Access, Client, Comment, CommitStatus, Facts, Forge, ForgeError, Hook, HookHolder, NewThread, Pull, Result, Thread,
-    Turn, Verdict, encode_part, webhook::SIGNING_PREFIX,
+    Access, Client, Comment, CommitStatus, Facts, Forge, ForgeError, Hook, HookHolder, NewThread, OpenPull, Pull,
+    Result, Thread, Turn, Verdict, encode_part, webhook::SIGNING_PREFIX,
 };
 use crate::{
     domain::{
@@ -33,6 +33,7 @@ const FACTS: Facts = Facts {
     resolves_threads: true,
     statuses_add_up: true,
     page_size: "per_page=100",
+    newest_first: "order_by=updated_at&sort=desc",
 };
 const DEVELOPER: u64 = 30;
 const MAINTAINER: u64 = 40;
@@ -85,6 +86,17 @@ impl Forge for GitLab {
             Err(ForgeError::NotFound(_)) => Ok(false),
             member => Ok(member?["access_level"].as_u64() >= Some(DEVELOPER)),
         }
+    }
+
+    async fn may_write(&self, repo: &Repo) -> Result<bool> {
+        self.can_push(repo, self.me().await?).await
+    }
+
+    async fn open_pulls(&self, repo: &Repo, page: u32) -> Result<(Vec<OpenPull>, bool)> {
+        let Facts { newest_first, page_size, .. } = FACTS;
+        let path = format!("{}/merge_requests?state=opened&{newest_first}&{page_size}&page={page}", project_path(repo));
+        let (listed, has_more) = self.0.api.page::<shapes::ListedRequest>(&path).await?;
+        Ok((listed.into_iter().map(Into::into).collect(), has_more))
     }
 
     async fn pull(&self, which: &PullRef) -> Result<Pull> {

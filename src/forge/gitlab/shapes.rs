@@ -7,7 +7,7 @@ use crate::{
     domain::pull::User,
     forge::{
         self, Comment, Pull, Resolution, Thread,
-        shapes::{Branch, Label, Repository},
+        shapes::{Branch, Label, Repository, version},
     },
 };
 
@@ -50,6 +50,23 @@ pub struct MergeRequest {
     user_notes_count: Option<u64>,
     #[serde(flatten)]
     anchoring: Anchoring,
+}
+
+#[derive(Deserialize)]
+pub struct ListedRequest {
+    iid: u64,
+    created_at: DateTime<Utc>,
+    updated_at: DateTime<Utc>,
+    sha: Option<String>,
+    target_branch: String,
+    #[serde(default)]
+    draft: bool,
+}
+
+impl From<ListedRequest> for forge::OpenPull {
+    fn from(ListedRequest { iid, created_at, updated_at, sha, target_branch, draft }: ListedRequest) -> Self {
+        Self { number: iid, created_at, updated_at, version: version(&sha.unwrap_or_default(), &target_branch, draft) }
+    }
 }
 
 /// What a thread or a status is tied to.
@@ -178,6 +195,7 @@ pub struct Events {
     merge_requests_events: bool,
     note_events: bool,
     push_events: bool,
+    alert_status: String,
 }
 
 #[derive(Deserialize)]
@@ -192,6 +210,12 @@ pub struct Hook {
 
 impl From<Hook> for forge::Hook {
     fn from(Hook { id, url, events, .. }: Hook) -> Self {
-        Self { id, url, looks_like_ours: events.merge_requests_events && events.note_events && !events.push_events }
+        let has_events = events.merge_requests_events && events.note_events;
+        Self {
+            id,
+            url,
+            looks_like_ours: has_events && !events.push_events,
+            is_current: has_events && !events.alert_status.contains("disabled"),
+        }
     }
 }

@@ -53,6 +53,11 @@ pub fn intent(forge: ForgeKind, name: &str, json: &[u8]) -> Result<(String, Inte
     let decide = match (name, forge) {
         ("pull_request", _) | ("pull_request_review_thread", ForgeKind::GitHub) => Payload::pull_intent,
         ("issue_comment", _) | ("pull_request_review_comment", ForgeKind::GitHub) => Payload::comment_intent,
+        ("ping", _) => {
+            let name = read::<Value>(name, json)?["repository"]["full_name"].take();
+            let repo = name.as_str().and_then(|name| Repo::new(forge, name).ok());
+            return Ok(("ping".into(), repo.map_or(NOT_AN_EVENT, Intent::Meet)));
+        }
         _ => return read::<IgnoredAny>(name, json).map(|_| (name.to_owned(), NOT_AN_EVENT)),
     };
     let payload: Payload = read(name, json)?;

@@ -6,7 +6,7 @@ mod signature;
 
 use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
-pub use signature::{SIGNING_PREFIX, Signature};
+pub use signature::{SIGNING_PREFIX, Signature, test_delivery};
 
 use crate::domain::{
     command::Command,
@@ -46,6 +46,8 @@ pub enum Intent {
         commit: String,
         number: Option<u64>,
     },
+    /// A new webhook greets us.
+    Meet(Repo),
     Obey(Request),
     Ignore {
         pull: Option<PullRef>,
@@ -117,11 +119,18 @@ impl Remark {
 }
 
 impl Intent {
+    pub fn repo(&self) -> Option<&Repo> {
+        match self {
+            Self::Meet(repo) => Some(repo),
+            _ => self.pull().map(|pull| &pull.repo),
+        }
+    }
+
     pub fn pull(&self) -> Option<&PullRef> {
         match self {
             Self::Review { pull, .. } | Self::Cancel { pull, .. } | Self::Obey(Request { pull, .. }) => Some(pull),
             Self::Ignore { pull, .. } => pull.as_ref(),
-            Self::RenewStatus { .. } => None,
+            Self::RenewStatus { .. } | Self::Meet(_) => None,
         }
     }
 }

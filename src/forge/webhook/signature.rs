@@ -77,15 +77,45 @@ impl Signed {
     }
 
     fn holds(&self, secret: &str, body: &[u8]) -> bool {
-        let key = secret.strip_prefix(SIGNING_PREFIX).and_then(|key| BASE64.decode(key).ok());
-        key.is_some_and(|key| self.macs.iter().any(|mac| is_mac(mac, &key, [self.id_and_time.as_bytes(), body])))
+        signing_key(secret)
+            .is_some_and(|key| self.macs.iter().any(|mac| is_mac(mac, &key, [self.id_and_time.as_bytes(), body])))
     }
+}
+
+/// The headers and body of a delivery that is signed as the forge would sign it, and that asks for nothing.
+pub fn test_delivery(kind: ForgeKind, secret: &str) -> (HeaderMap, String) {
+    let (id, time) = (format!("doctor-{:016x}", fastrand::u64(..)), chrono::Utc::now().timestamp().to_string());
+    let body = serde_json::json!({"test": id}).to_string();
+    let digits = hex::encode(mac_of(secret.as_bytes(), [body.as_bytes()]).finalize().into_bytes());
+    let mut headers = match (kind, signing_key(secret)) {
+        (ForgeKind::GitHub, _) => vec![("x-hub-signature-256", format!("sha256={digits}"))],
+        (ForgeKind::Gitea, _) => vec![("x-gitea-signature", digits)],
+        (ForgeKind::GitLab, None) => vec![("x-gitlab-token", secret.to_owned())],
+        (ForgeKind::GitLab, Some(key)) => {
+            let mac = mac_of(&key, [format!("{id}.{time}.{body}").as_bytes()]).finalize().into_bytes();
+            vec![
+                ("webhook-signature", format!("v1,{}", BASE64.encode(mac))),
+                ("webhook-id", id),
+                ("webhook-timestamp", time),
+            ]
+        }
+    };
+    let event = format!("x-{kind}-event");
+    headers.push((&event, "doctor".into()));
+    (headers.into_iter().filter_map(|(name, value)| name.parse().ok().zip(value.parse().ok())).collect(), body)
+}
+
+fn signing_key(secret: &str) -> Option<Vec<u8>> {
+    BASE64.decode(secret.strip_prefix(SIGNING_PREFIX)?).ok()
+}
+
+fn mac_of<'a>(key: &[u8], parts: impl IntoIterator<Item = &'a [u8]>) -> Hmac<Sha256> {
+    parts.into_iter().fold(Hmac::new_from_slice(key).expect("HMAC takes a key of any length"), Mac::chain_update)
 }
 
 /// Compares in constant time.
 fn is_mac<'a>(mac: &[u8], key: &[u8], parts: impl IntoIterator<Item = &'a [u8]>) -> bool {
-    let hmac = Hmac::<Sha256>::new_from_slice(key).expect("HMAC takes a key of any length");
-    parts.into_iter().fold(hmac, Mac::chain_update).verify_slice(mac).is_ok()
+    mac_of(key, parts).verify_slice(mac).is_ok()
 }
 
 #[cfg(test)]

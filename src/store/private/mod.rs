@@ -45,6 +45,21 @@ impl PrivatePostgres {
         Ok(Self { options, supervisor: tokio::spawn(supervise(cluster, server, stop.clone())), stop, _only_user: lock })
     }
 
+    /// Runs `work` on the server of the tercet that is using the folder, or else on one started for it.
+    pub async fn visit<T>(
+        data_dir: &Path,
+        work: impl AsyncFnOnce(PgConnectOptions) -> anyhow::Result<T>,
+    ) -> anyhow::Result<T> {
+        if File::open(data_dir.join("tercet.lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
+            let cluster = Cluster::open(data_dir.join("postgres"))?;
+            return work(cluster.connect_options()).await;
+        }
+        let own = Self::start(data_dir).await?;
+        let result = work(own.options.clone()).await;
+        own.stop().await;
+        result
+    }
+
     pub async fn stop(self) {
         self.stop.cancel();
         let _ = self.supervisor.await;

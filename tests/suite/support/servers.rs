@@ -76,7 +76,10 @@ impl Database {
 
     /// Leaves it as a new one is.
     pub async fn wipe(&self) {
-        self.execute("truncate jobs, deliveries, review_requests, reviews, dismissals, model_results, pulls").await;
+        self.execute(
+            "truncate jobs, deliveries, review_requests, reviews, dismissals, model_results, pulls, repositories",
+        )
+        .await;
     }
 
     pub async fn execute(&self, statement: &'static str) {

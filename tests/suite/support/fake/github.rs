@@ -38,6 +38,8 @@ pub fn route(fake: &Fake, call: &Call<'_>) -> Option<Response> {
             let repository = |(name, admin)| json!({"full_name": name, "permissions": {"admin": admin}});
             call.paged([("acme/shop", true), ("acme/other", false), ("acme-two/shop", true)].map(repository).into())
         }
+        ("GET", []) => ok(json!({"permissions": {"pull": true, "push": !fake.state().is_limited}})),
+        ("GET", ["pulls"]) => call.paged(fake.open_pulls(pull)),
         ("GET", ["pulls", number]) if call.header("accept").ends_with(".diff") => Some(diff(fake, &numbered(number)?)),
         ("GET", ["pulls", number]) => ok(pull(fake, number.parse().ok()?)?),
         ("GET", ["pulls", number, "files"]) => call.paged(files(fake, &numbered(number)?)),

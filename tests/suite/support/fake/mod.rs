@@ -19,6 +19,7 @@ use axum::{
     http::{HeaderName, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
+use chrono::{DateTime, SubsecRound, Utc};
 pub use github_app::{APP, app_variables};
 pub use github_payloads::EXAMPLES;
 use serde_json::{Value, json};
@@ -51,6 +52,8 @@ pub struct Pull {
     pub merged: bool,
     pub draft: bool,
     pub from_fork: bool,
+    pub opened_at: DateTime<Utc>,
+    pub changed_at: DateTime<Utc>,
 }
 
 #[derive(Clone, Default, Debug)]
@@ -157,6 +160,11 @@ impl Call<'_> {
     }
 }
 
+/// Forges give whole seconds.
+pub fn now() -> DateTime<Utc> {
+    Utc::now().trunc_subsecs(0)
+}
+
 fn error(status: u16, message: &str) -> Response {
     (StatusCode::from_u16(status).unwrap(), Json(json!({"message": message}))).into_response()
 }
@@ -227,19 +235,33 @@ impl Fake {
         let number = self.state().pulls.len() as u64 + 1;
         let (branch, base, author) = (format!("change-{number}"), "main".into(), AUTHOR.into());
         self.repo.commit(&branch, files);
-        let pull =
-            Pull { branch, base, author, labels: vec![], open: true, merged: false, draft: false, from_fork: false };
+        let (opened_at, changed_at) = (now(), now());
+        let pull = Pull {
+            branch,
+            base,
+            author,
+            labels: vec![],
+            open: true,
+            merged: false,
+            draft: false,
+            from_fork: false,
+            opened_at,
+            changed_at,
+        };
         self.state().pulls.push(pull);
         number
     }
 
     /// Returns the commit.
     pub fn push(&self, number: u64, files: &[(&str, &str)]) -> String {
+        self.edit(number, |_| {});
         self.repo.commit(&format!("change-{number}"), files)
     }
 
     pub fn edit(&self, number: u64, change: impl FnOnce(&mut Pull)) {
-        change(&mut self.state().pulls[number as usize - 1]);
+        let pull = &mut self.state().pulls[number as usize - 1];
+        pull.changed_at = now();
+        change(pull);
     }
 
     pub fn fail(&self, calls_with: &'static str, times: usize, fault: Fault) {
@@ -329,6 +351,18 @@ impl Fake {
 
     fn pull(&self, number: u64) -> Option<Pull> {
         self.state().pulls.get(number as usize - 1).cloned()
+    }
+
+    /// The last changed first, each as `shape` gives it.
+    fn open_pulls(&self, shape: fn(&Self, u64) -> Option<Value>) -> Vec<Value> {
+        let mut open: Vec<_> = (1..).zip(self.state().pulls.clone()).filter(|(_, pull)| pull.open).collect();
+        open.sort_by_key(|(_, pull)| std::cmp::Reverse(pull.changed_at));
+        let listed = |(number, pull): (u64, Pull)| {
+            let mut listed = shape(self, number).unwrap();
+            (listed["created_at"], listed["updated_at"]) = (json!(pull.opened_at), json!(pull.changed_at));
+            listed
+        };
+        open.into_iter().map(listed).collect()
     }
 
     fn sha(&self, branch: &str) -> String {

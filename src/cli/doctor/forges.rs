@@ -1,0 +1,142 @@
+//! Each forge's token, its rights, and the webhook.
+
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+use url::Url;
+
+use super::{Check, Heard, Trouble, check, fails, warns};
+use crate::{
+    cli::install::hook_url,
+    config::{ForgeSettings, Settings},
+    domain::pull::{ForgeKind, PullRef, Repo},
+    forge::{self, Connection, Forge, ForgeError, HookHolder, webhook},
+    net,
+};
+
+pub async fn check_all(settings: &Settings, heard: &[Heard], url: Option<&Url>) -> Vec<Check> {
+    let mut checks = Vec::new();
+    if settings.forges.is_empty() {
+        let remedy = "set TERCET_GITHUB_TOKEN and TERCET_GITHUB_WEBHOOK_SECRET, or the same for GITEA or GITLAB";
+        checks.push(check("forge", Err(warns("none is set up, so only local changes can be reviewed", remedy))));
+    }
+    for (repo, _) in heard.iter().filter(|(repo, _)| settings.forge(repo.forge).is_err()) {
+        checks.push(check(
+            repo.to_string(),
+            Err(fails("its forge is not set up", format!("set {}", repo.forge.variable("TOKEN")))),
+        ));
+    }
+    for forge in &settings.forges {
+        let own: Vec<_> = heard.iter().filter(|(repo, _)| repo.forge == forge.kind).collect();
+        checks.push(check(format!("{} deliveries", forge.kind), receiver(forge, url, own.is_empty()).await));
+        let account = account(forge).await;
+        let connection = account.as_ref().ok().map(|(connection, _)| connection.clone());
+        checks.push(check(format!("{} token", forge.kind), account.map(|(_, login)| format!("it is {login}'s"))));
+        let Some(connection) = connection else { continue };
+        for (repo, last) in own {
+            let client = connection.to(repo);
+            checks.push(check(format!("{repo} rights"), rights(&*client, repo, settings).await));
+            checks.push(check(format!("{repo} webhook"), hook(&*client, repo, last.as_deref(), url).await));
+        }
+    }
+    checks
+}
+
+async fn account(settings: &ForgeSettings) -> Result<(Connection, String), Trouble> {
+    let kind = settings.kind;
+    settings.require_credential().map_err(|error| fails(error, "set it; only a receiver can do without"))?;
+    let connection = Connection::new(settings).map_err(|error| fails(error, "install the system's CA certificates"))?;
+    let login = connection.login().await.map_err(|error| match error {
+        ForgeError::BadToken if settings.app.is_some() => {
+            fails(error, "check the App's id and key, and this machine's clock")
+        }
+        ForgeError::BadToken => fails(error, format!("make a new one, and put it in {}", kind.variable("TOKEN"))),
+        ForgeError::Refused { .. } => fails(error, scopes(kind)),
+        _ => fails(error, format!("check {}, which is {}", kind.variable("URL"), settings.url)),
+    })?;
+    Ok((connection, login))
+}
+
+fn scopes(kind: ForgeKind) -> &'static str {
+    match kind {
+        ForgeKind::GitHub => {
+            "give it read on Contents and write on Pull requests and Issues, and its account the Write role"
+        }
+        ForgeKind::Gitea => "give it the scopes write:repository, write:issue and read:user, and its account access",
+        ForgeKind::GitLab => "give it the scope api, and its account the Developer role",
+    }
+}
+
+/// Reading is tried. Writing cannot be without posting, so that goes by what the forge says of the account.
+async fn rights(forge: &dyn Forge, repo: &Repo, settings: &Settings) -> Result<String, Trouble> {
+    if !settings.service.repositories.includes(repo) {
+        return Err(fails("it is not served", "add it to TERCET_REPOSITORIES"));
+    }
+    let lacking = |error: ForgeError| match error {
+        ForgeError::NotInstalled(_) => fails(error, "install it there"),
+        _ => fails(error, scopes(repo.forge)),
+    };
+    if let Some(open) = forge.open_pulls(repo, 1).await.map_err(lacking)?.0.first() {
+        forge.comments(&PullRef { repo: repo.clone(), number: open.number }).await.map_err(lacking)?;
+    }
+    let policy = forge::policy_of(forge, repo, &settings.review.policy).await.map_err(lacking)?;
+    let may_write = forge.may_write(repo).await.map_err(lacking)?;
+    match policy.mistakes.first() {
+        _ if !may_write && policy.fail_on.is_some() => {
+            Err(fails("it cannot set the status that the policy asks for", "give its account write access"))
+        }
+        _ if !may_write && repo.forge != ForgeKind::Gitea => {
+            Err(warns("its account cannot push, so some commands and threads will fail", scopes(repo.forge)))
+        }
+        Some(mistake) => Err(warns(format!("its policy has a mistake, {mistake}"), "run `tercet policy check` in it")),
+        None => Ok(format!("it can read{}", if may_write { ", and its account can write" } else { " and comment" })),
+    }
+}
+
+async fn hook(forge: &dyn Forge, repo: &Repo, last: Option<&str>, url: Option<&Url>) -> Result<String, Trouble> {
+    let install =
+        format!("run `tercet install {repo} --url {}` with an admin's token", url.map_or("PUBLIC_BASE", Url::as_str));
+    let ending = hook_url(url.map_or("", Url::as_str), repo.forge);
+    let hooks = forge.hooks(&HookHolder::Repository(repo.clone())).await;
+    let ours = hooks.as_ref().ok().and_then(|hooks| hooks.iter().find(|hook| hook.url.ends_with(&ending)));
+    match (ours, last) {
+        (Some(hook), _) if !hook.is_current => Err(warns("it is switched off, or lacks events", install)),
+        (_, Some(last)) => Ok(format!("its last delivery came at {last}")),
+        (Some(hook), None) => Ok(format!("it calls {}, and no delivery has come yet", hook.url)),
+        // It may be on the organisation or the App, where this does not look.
+        (None, None) if hooks.is_ok() => {
+            Err(fails("the repository has none, and no delivery has come from it", install))
+        }
+        (None, None) => Err(warns("no delivery has come from it, and this token cannot list its webhooks", install)),
+    }
+}
+
+async fn receiver(settings: &ForgeSettings, url: Option<&Url>, has_no_repository: bool) -> Result<String, Trouble> {
+    let secret =
+        settings.require_webhook_secret().map_err(|error| fails(error, "set it; only a worker can do without"))?;
+    let Some(url) = url else {
+        return match has_no_repository {
+            true => Err(warns(
+                "none has come yet",
+                format!("run `tercet doctor {}:OWNER/REPO --url PUBLIC_BASE`", settings.kind),
+            )),
+            false => Ok("a secret is set; --url would try it".into()),
+        };
+    };
+    let (address, unreached) =
+        (hook_url(url.as_str(), settings.kind), "check that tercet runs, and that this address leads to TERCET_LISTEN");
+    let client = net::client(reqwest::redirect::Policy::none()).map_err(|error| fails(error, unreached))?;
+    let (headers, body) = webhook::test_delivery(settings.kind, secret.expose_secret());
+    let sent = client.post(&address).headers(headers).body(body).timeout(Duration::from_secs(10)).send().await;
+    let reply = sent.map_err(|error| fails(format!("{address}: {}", net::describe(&error)), unreached))?;
+    let (status, answer) = (reply.status().as_u16(), reply.json::<serde_json::Value>().await.unwrap_or_default());
+    match answer["outcome"].as_str() {
+        Some("ignored") => Ok(format!("{address} took a signed one")),
+        Some("bad_signature") => Err(fails(
+            "the service has another secret",
+            format!("give both the same {}", settings.kind.variable("WEBHOOK_SECRET")),
+        )),
+        Some(_) => Err(fails(answer["message"].as_str().unwrap_or_default(), "see the service's log")),
+        None => Err(fails(format!("{address} answered HTTP {status}, and not as tercet does"), unreached)),
+    }
+}

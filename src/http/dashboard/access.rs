@@ -1,0 +1,103 @@
+//! Who may see the dashboard, and from where.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::{
+    Form,
+    extract::{Request, State},
+    http::{
+        HeaderMap, HeaderValue, StatusCode,
+        header::{ACCEPT, COOKIE, HOST, ORIGIN, SET_COOKIE, WWW_AUTHENTICATE},
+    },
+    middleware::Next,
+    response::{IntoResponse, Redirect, Response},
+};
+use serde::Deserialize;
+
+use super::{Service, show};
+
+const COOKIE_NAME: &str = "tercet_pass";
+const PASS_SECONDS: i64 = 7 * 86_400;
+const SHIELD: [(&str, &str); 4] = [
+    (
+        "content-security-policy",
+        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'; base-uri 'none'",
+    ),
+    ("x-content-type-options", "nosniff"),
+    ("referrer-policy", "same-origin"),
+    ("cache-control", "no-store"),
+];
+
+#[derive(Template)]
+#[template(path = "login.html", config = "src/http/dashboard/askama.toml")]
+struct Login {
+    was_wrong: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Given {
+    token: String,
+}
+
+fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
+    headers.get(name)?.to_str().ok()
+}
+
+/// A cookie's `SameSite` does not tell ports apart, so a page on another port of this host is kept out here.
+pub async fn shield(request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    let is_foreign = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
+        (Some(site), _) => site != "same-origin",
+        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != header(headers, HOST),
+        // No browser, unless it is a very old one with a cookie to misuse.
+        (None, None) => headers.contains_key(COOKIE),
+    };
+    let mut response = match is_foreign && !request.method().is_safe() {
+        true => (StatusCode::FORBIDDEN, "this must come from the dashboard's own page\n").into_response(),
+        false => next.run(request).await,
+    };
+    for (name, value) in SHIELD {
+        response.headers_mut().insert(name, HeaderValue::from_static(value));
+    }
+    response
+}
+
+pub async fn admit(State(service): State<Arc<Service>>, request: Request, next: Next) -> Response {
+    let (token, headers) = (&service.admin_token, request.headers());
+    let cookies = headers.get_all(COOKIE).iter().filter_map(|line| line.to_str().ok()).flat_map(|line| line.split(';'));
+    let has_pass = cookies
+        .filter_map(|cookie| cookie.trim().split_once('='))
+        .any(|(name, pass)| name == COOKIE_NAME && token.gave(pass));
+    if has_pass || token.is_borne_by(headers) {
+        next.run(request).await
+    } else if header(headers, ACCEPT).is_some_and(|kinds| kinds.contains("text/html")) {
+        Redirect::to("/login").into_response()
+    } else {
+        (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "send the admin token, or sign in at /login\n")
+            .into_response()
+    }
+}
+
+pub async fn form() -> Response {
+    show(&Login { was_wrong: false })
+}
+
+pub async fn sign_in(State(service): State<Arc<Service>>, headers: HeaderMap, Form(given): Form<Given>) -> Response {
+    let token = &service.admin_token;
+    match token.pass(chrono::Utc::now().timestamp() + PASS_SECONDS).filter(|_| token.is(&given.token)) {
+        Some(pass) => with_cookie(&headers, &pass, PASS_SECONDS, "/"),
+        None => (StatusCode::UNAUTHORIZED, show(&Login { was_wrong: true })).into_response(),
+    }
+}
+
+pub async fn sign_out(headers: HeaderMap) -> Response {
+    with_cookie(&headers, "", 0, "/login")
+}
+
+fn with_cookie(headers: &HeaderMap, pass: &str, seconds: i64, then: &str) -> Response {
+    let secure =
+        if header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")) { "; Secure" } else { "" };
+    let cookie = format!("{COOKIE_NAME}={pass}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}");
+    ([(SET_COOKIE, cookie)], Redirect::to(then)).into_response()
+}

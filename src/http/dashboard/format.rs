@@ -1,0 +1,29 @@
+//! Times and amounts, as the pages show them.
+
+use chrono::{DateTime, Utc};
+
+pub fn time(at: &DateTime<Utc>) -> String {
+    at.format("%F %T").to_string()
+}
+
+/// 950, 12.3k, 4.6M.
+pub fn amount(number: impl std::borrow::Borrow<i64>) -> String {
+    let number = *number.borrow();
+    let unit = [(1e9, "G"), (1e6, "M"), (1e3, "k")].into_iter().find(|(size, _)| number as f64 >= *size);
+    unit.map_or(number.to_string(), |(size, letter)| format!("{:.1}{letter}", number as f64 / size).replace(".0", ""))
+}
+
+pub fn span(seconds: impl std::borrow::Borrow<f64>) -> String {
+    match *seconds.borrow() {
+        seconds @ ..10.0 => format!("{seconds:.1} s"),
+        seconds @ ..120.0 => format!("{seconds:.0} s"),
+        seconds @ ..7200.0 => format!("{:.0} min", seconds / 60.0),
+        seconds => format!("{:.1} h", seconds / 3600.0),
+    }
+}
+
+/// The page of the pull request that a job's key starts with.
+pub fn pull_link(key: &str) -> String {
+    let end = key.find('#').and_then(|sign| Some(sign + key[sign..].find('/')?)).unwrap_or(key.len());
+    format!("/pull?{}", url::form_urlencoded::Serializer::new(String::new()).append_pair("key", &key[..end]).finish())
+}

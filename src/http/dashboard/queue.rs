@@ -1,0 +1,76 @@
+//! Is it keeping up? And the jobs that an operator can retry or cancel.
+
+use std::sync::Arc;
+
+use askama::Template;
+use axum::{
+    Form,
+    extract::State,
+    response::{IntoResponse, Redirect},
+};
+use serde::Deserialize;
+
+use super::{Page, Service, chart::Columns, format, show};
+use crate::{
+    queue::{
+        self, Depth,
+        manage::{self, Listed, STATES},
+    },
+    store::views::{
+        history::{self, Review},
+        sums,
+    },
+};
+
+/// A job that has been due this long shows that the workers are behind.
+const BEHIND_SECONDS: f64 = 60.0;
+const JOBS_SHOWN: i64 = 100;
+
+#[derive(Template)]
+#[template(path = "overview.html", config = "src/http/dashboard/askama.toml")]
+struct Overview {
+    depth: Depth,
+    is_behind: bool,
+    chart: Columns,
+    reviews: Vec<Review>,
+}
+
+pub async fn overview(State(service): State<Arc<Service>>) -> Page {
+    let pool = &service.pool;
+    let (depth, hours, reviews) =
+        tokio::try_join!(queue::depth(pool), sums::reviews_by_hour(pool), history::reviews(pool, None, 15))?;
+    let series = [("clean", "good"), ("with findings", "plain"), ("incomplete", "poor")];
+    let chart = Columns::new("Reviews in each of the last 24 hours", series, hours);
+    Ok(show(&Overview { is_behind: depth.oldest_seconds > BEHIND_SECONDS, depth, chart, reviews }))
+}
+
+#[derive(Template)]
+#[template(path = "jobs.html", config = "src/http/dashboard/askama.toml")]
+struct Jobs {
+    depth: Depth,
+    jobs: Vec<Listed>,
+}
+
+pub async fn jobs(State(service): State<Arc<Service>>) -> Page {
+    let (depth, jobs) =
+        tokio::try_join!(queue::depth(&service.pool), manage::list(&service.pool, &STATES[..3], JOBS_SHOWN))?;
+    Ok(show(&Jobs { depth, jobs }))
+}
+
+#[derive(Deserialize)]
+pub struct Chosen {
+    /// `None` is every dead job.
+    key: Option<String>,
+}
+
+pub async fn retry(State(service): State<Arc<Service>>, Form(Chosen { key }): Form<Chosen>) -> Page {
+    manage::retry(&service.pool, key.as_deref()).await?;
+    service.wakeups.announce(false);
+    Ok(Redirect::to("/jobs").into_response())
+}
+
+pub async fn cancel(State(service): State<Arc<Service>>, Form(Chosen { key }): Form<Chosen>) -> Page {
+    manage::abandon(&service.pool, &key.unwrap_or_default()).await?;
+    service.wakeups.announce(true);
+    Ok(Redirect::to("/jobs").into_response())
+}

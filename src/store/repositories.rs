@@ -1,0 +1,70 @@
+//! The repositories that tercet has heard from, and when each was last swept.
+
+use std::time::Duration;
+
+use chrono::{DateTime, Utc};
+use sqlx::{PgConnection, Result};
+
+use crate::{
+    database::Database,
+    domain::pull::{PullRef, Repo},
+};
+
+/// Marks as queued those that have waited `interval`, and gives them. Of several replicas, one gets each.
+pub async fn take_due(transaction: &mut PgConnection, interval: Duration) -> Result<Vec<Repo>> {
+    let statement = "update repositories set queued_at = now()
+                     where repository in (select repository from repositories where queued_at < now() - make_interval(secs => $1)
+                                          limit 500 for update skip locked)
+                     returning repository";
+    let names: Vec<String> = sqlx::query_scalar(statement).bind(interval.as_secs_f64()).fetch_all(transaction).await?;
+    Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+}
+
+#[derive(sqlx::FromRow)]
+pub struct Times {
+    pub first_seen: DateTime<Utc>,
+    pub swept_at: DateTime<Utc>,
+    pub now: DateTime<Utc>,
+}
+
+pub async fn times(database: &Database, repo: &Repo) -> Result<Option<Times>> {
+    let statement = "select first_seen, swept_at, now() from repositories where repository = $1";
+    sqlx::query_as(statement).bind(repo.to_string()).fetch_optional(database).await
+}
+
+pub async fn mark_swept(database: &Database, repo: &Repo, began: DateTime<Utc>) -> Result<()> {
+    let statement = "update repositories set swept_at = $2 where repository = $1";
+    sqlx::query(statement).bind(repo.to_string()).bind(began).execute(database).await.map(drop)
+}
+
+pub async fn forget(database: &Database, repo: &Repo) -> Result<()> {
+    sqlx::query("delete from repositories where repository = $1")
+        .bind(repo.to_string())
+        .execute(database)
+        .await
+        .map(drop)
+}
+
+/// Newest first.
+pub async fn some(database: &Database, most: i64) -> Result<Vec<Repo>> {
+    let statement = "select repository from repositories order by first_seen desc limit $1";
+    let names: Vec<String> = sqlx::query_scalar(statement).bind(most).fetch_all(database).await?;
+    Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+}
+
+/// What the sweep needs to know of a pull request.
+#[derive(sqlx::FromRow)]
+pub struct Standing {
+    pub seen: Option<String>,
+    pub job: Option<String>,
+    pub job_ended_at: Option<DateTime<Utc>>,
+}
+
+/// In the order of `pulls`.
+pub async fn standings(database: &Database, pulls: &[PullRef]) -> Result<Vec<Standing>> {
+    let statement = "select seen, state as job, run_at as job_ended_at
+                     from unnest($1::text[]) with ordinality as wanted (key, place)
+                          left join pulls on pull = wanted.key left join jobs using (key)
+                     order by place";
+    sqlx::query_as(statement).bind(pulls.iter().map(PullRef::to_string).collect::<Vec<_>>()).fetch_all(database).await
+}

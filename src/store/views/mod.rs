@@ -1,0 +1,4 @@
+//! What the dashboard reads. Each query is bounded by an index or a sum, however much history there is.
+
+pub mod history;
+pub mod sums;

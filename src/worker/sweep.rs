@@ -1,0 +1,75 @@
+//! Finds the open pull requests whose deliveries never arrived, since forges do not send one twice.
+
+use chrono::TimeDelta;
+
+use super::{Job, Result, Worker};
+use crate::{
+    domain::pull::{PullRef, Repo},
+    forge::{Forge, ForgeError, OpenPull},
+    queue::{self, Outcome},
+    store::{
+        deliveries,
+        repositories::{self, Standing, Times},
+    },
+};
+
+/// For the forge's clock, and for a change that its list shows late.
+const OVERLAP: TimeDelta = TimeDelta::minutes(5);
+const MOST_PAGES: u32 = 20;
+
+impl Worker {
+    /// The list comes newest change first, so one call usually reaches back to the last sweep.
+    pub(super) async fn sweep(&self, forge: &dyn Forge, repo: &Repo) -> Result<Outcome> {
+        let Some(times) = repositories::times(&self.pool, repo).await? else { return Ok(Outcome::Done) };
+        for page in 1..=MOST_PAGES {
+            let (mut open, has_more) = match forge.open_pulls(repo, page).await {
+                // It is gone, or no longer ours to see. Its next delivery, if one comes, makes it known again.
+                Err(ForgeError::NotFound(_) | ForgeError::NotInstalled(_)) => {
+                    repositories::forget(&self.pool, repo).await?;
+                    return Ok(Outcome::Done);
+                }
+                listed => listed?,
+            };
+            let older = open.extract_if(.., |pull| pull.updated_at < times.swept_at - OVERLAP).count();
+            let which: Vec<_> = open.iter().map(|pull| PullRef { repo: repo.clone(), number: pull.number }).collect();
+            let standings = repositories::standings(&self.pool, &which).await?;
+            for ((which, pull), standing) in which.into_iter().zip(&open).zip(&standings) {
+                if was_missed(pull, standing, &times) {
+                    self.catch_up(which).await?;
+                }
+            }
+            if older > 0 || !has_more {
+                break;
+            }
+        }
+        repositories::mark_swept(&self.pool, repo, times.now).await?;
+        Ok(Outcome::Done)
+    }
+
+    /// It is recorded as a delivery, so that the dashboard can say what started the review.
+    async fn catch_up(&self, pull: PullRef) -> Result<()> {
+        let (id, mut transaction) = (format!("sweep-{:016x}", fastrand::u64(..)), self.pool.begin().await?);
+        let entry =
+            deliveries::Entry { forge: pull.repo.forge, id: &id, event: "sweep", pull: Some(&pull), repo: None };
+        deliveries::record(&mut transaction, &entry, "a delivery was missed; review queued").await?;
+        tracing::info!(pull = pull.number, "the sweep found a missed change");
+        queue::enqueue(&mut transaction, &Job::Review { pull, delivery: Some(id) }.queued()).await?;
+        transaction.commit().await?;
+        metrics::counter!("tercet_swept_total").increment(1);
+        self.wakeups.announce(false);
+        Ok(())
+    }
+}
+
+fn was_missed(pull: &OpenPull, standing: &Standing, times: &Times) -> bool {
+    match (standing.job.as_deref(), &standing.seen) {
+        (Some("waiting" | "running"), _) => false,
+        // It died or an operator stopped it, and only a later change starts it again.
+        (Some("dead" | "cancelled"), _) if standing.job_ended_at >= Some(pull.updated_at) => false,
+        (_, Some(seen)) => *seen != pull.version,
+        // What was open before tercet came is left alone. Forges give whole seconds.
+        (job, None) => {
+            job.is_some_and(|state| state != "done") || pull.created_at.timestamp() >= times.first_seen.timestamp()
+        }
+    }
+}
