@@ -1,8 +1,8 @@
-.PHONY: test lint demo interop
+.PHONY: test lint demo interop chaos soak validate bench
 
 # The tests mostly wait on servers, so more of them run at once than there are cores.
 test:
-	tests/scripts/tools.sh postgres gitea promtool webhook-examples github-openapi python mcp
+	tests/scripts/tools.sh postgres pgbouncer gitea browser promtool webhook-examples github-openapi python mcp
 	cargo test --locked -- --test-threads 6
 
 lint:
@@ -17,6 +17,24 @@ lint:
 interop:
 	tests/scripts/tools.sh postgres webhook-examples github-openapi interop
 	cargo test --locked --test suite -- --ignored interop::
+
+SEEDS = 1 2 3 4 5 6 7 8 9 10
+LONG_TEST = BINARY_TO_TEST=$(abspath $(or $(CARGO_TARGET_DIR),target))/release/tercet \
+	cargo test --locked --test suite -- --nocapture --include-ignored
+
+chaos:
+	tests/scripts/tools.sh postgres webhook-examples
+	cargo build --locked --release
+	for seed in $(SEEDS); do SEED=$$seed PULLS=2000 $(LONG_TEST) chaos::faults || exit; done
+
+soak:
+	tests/scripts/tools.sh postgres webhook-examples
+	cargo build --locked --release
+	$(LONG_TEST) chaos::soak
+
+validate:
+	tests/scripts/tools.sh promtool validators
+	tests/scripts/validate.sh
 
 demo:
 	tests/scripts/tools.sh postgres gitea

@@ -8,6 +8,8 @@ pub mod database;
 pub mod domain;
 mod eval;
 pub mod forge;
+#[cfg(test)]
+mod fuzz;
 mod http;
 mod mcp;
 mod model;

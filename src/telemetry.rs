@@ -10,7 +10,7 @@ use tracing_subscriber::{Layer, filter::Targets, layer::SubscriberExt, util::Sub
 
 use crate::{
     config::LogSettings,
-    domain::secrets::Masker,
+    domain::{pull::ForgeKind, secrets::Masker},
     review::{ANSWERER, Progress, SECOND_OPINION},
 };
 
@@ -68,6 +68,10 @@ pub fn start_metrics() -> anyhow::Result<PrometheusHandle> {
     describe_histogram!("tercet_forge_wait_seconds", "Time that each forge call waited for the rate limiter.");
     for outcome in ["clean", "findings", "incomplete", "failed"] {
         counter!("tercet_reviews_total", "outcome" => outcome).increment(0);
+    }
+    // Prometheus sees no increase in a series whose first sample is not zero, and alerts rest on these.
+    for (forge, outcome) in ForgeKind::ALL.iter().flat_map(|forge| [(forge, "bad_signature"), (forge, "unavailable")]) {
+        counter!("tercet_deliveries_total", "forge" => forge.name(), "outcome" => outcome).increment(0);
     }
     counter!("tercet_swept_total").increment(0);
     Ok(handle)

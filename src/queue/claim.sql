@@ -1,5 +1,6 @@
--- Takes up to $1 jobs. The lane with the fewest running goes first, then the one served longest ago, which is what
--- keeps a single worker fair. Lanes are found by hopping through the index, so a long backlog in one costs nothing.
+-- Takes up to $1 jobs. Those whose worker died go first, with at most $4 suspects among them. Then goes the lane with
+-- the fewest running, then the one served longest ago, which is what keeps a single worker fair. Lanes are found by
+-- hopping through the index, so a long backlog in one costs nothing.
 with recursive lanes as (
     select min(lane) as lane from jobs where state = 'waiting'
     union all
@@ -7,18 +8,24 @@ with recursive lanes as (
     from lanes
     where lane is not null
 ),
+-- More are ranked than are wanted, since another replica may be taking the first ones.
 ranked as materialized (
-    select next.key, next.run_at, served.at as served_at,
-           busy.count + row_number() over (partition by lanes.lane order by next.run_at) as load
-    from lanes,
-         lateral (select count(*) from jobs where state = 'running' and lane = lanes.lane) busy,
-         lateral (select max(started_at) as at from jobs where lane = lanes.lane) served,
-         -- More than are wanted, since another replica may be taking the first ones.
-         lateral (select key, run_at from jobs
-                  where state = 'waiting' and lane = lanes.lane and run_at <= now() and crashes < $3
-                  order by run_at limit $1 + 8) next
-    order by load, served_at nulls first, next.run_at
-    limit $1 * 2 + 8
+    (select key from jobs where state = 'waiting' and crashes > 0 and crashes >= $3 and run_at <= now()
+     order by crashes, run_at limit $4)
+    union all
+    (select key from jobs where state = 'waiting' and crashes > 0 and crashes < $3 and run_at <= now()
+     order by crashes, run_at limit $1 + 8)
+    union all
+    (select next.key
+     from lanes,
+          lateral (select count(*) from jobs where state = 'running' and lane = lanes.lane) busy,
+          lateral (select max(started_at) as at from jobs where lane = lanes.lane) served,
+          lateral (select key, run_at from jobs
+                   where state = 'waiting' and lane = lanes.lane and run_at <= now() and crashes = 0
+                   order by run_at limit $1 + 8) next
+     order by busy.count + row_number() over (partition by lanes.lane order by next.run_at),
+              served.at nulls first, next.run_at
+     limit $1 * 2 + 8)
 ),
 taken as materialized (
     -- The state is checked again under the lock: the job may have been claimed or cancelled since the ranking.

@@ -53,24 +53,10 @@ pub async fn cancel(transaction: &mut PgConnection, key: &str, position: i64) ->
     Ok(sqlx::query_scalar(statement).bind(key).bind(position).fetch_optional(transaction).await? == Some(true))
 }
 
-/// Takes no suspect.
-pub async fn claim(pool: &Database, most: usize) -> Result<Vec<Claim>> {
-    take(pool, include_str!("claim.sql"), most).await
-}
-
-/// Takes one job that was running each of the last times that a worker died.
-pub(super) async fn claim_suspect(pool: &Database) -> Result<Vec<Claim>> {
-    let statement = "update jobs set state = 'running', token = nextval('claim_tokens'), attempts = attempts + 1,
-                         started_at = now(), lease_until = now() + make_interval(secs => $2)
-                     where key = any (array(
-                         select key from jobs where state = 'waiting' and crashes > 0 and crashes >= $3 and run_at <= now()
-                         order by crashes, run_at limit $1 for update skip locked))
-                     returning key, payload, token, attempts, crashes, cause";
-    take(pool, statement, 1).await
-}
-
-async fn take(pool: &Database, statement: &'static str, most: usize) -> Result<Vec<Claim>> {
-    let rows = sqlx::query_as(statement).bind(most as i64).bind(LEASE_SECONDS).bind(CRASHES_TO_SUSPECT as i32);
+/// With `suspect`, one of them may be a job that was running each of the last times that a worker died.
+pub async fn claim(pool: &Database, most: usize, suspect: bool) -> Result<Vec<Claim>> {
+    let rows = sqlx::query_as(include_str!("claim.sql")).bind(most as i64).bind(LEASE_SECONDS);
+    let rows = rows.bind(CRASHES_TO_SUSPECT as i32).bind(i64::from(suspect));
     let claim = |(key, payload, token, attempt, crashes, last_cause): (_, _, _, i32, i32, _)| Claim {
         pool: pool.clone(),
         key,

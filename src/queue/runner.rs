@@ -69,19 +69,12 @@ impl<H: Handler> Runner<H> {
         let _listening = AbortOnDropHandle::new(tokio::spawn(self.wakeups.clone().listen(self.pool.clone())));
         let _leasing = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_leases()));
         let (mut runs, mut reachable) = (JoinSet::new(), true);
-        let (mut suspect, mut look_for_suspect) = (None::<AbortHandle>, Instant::now());
+        let mut suspect = None::<AbortHandle>;
         while !drain.is_cancelled() {
             while runs.try_join_next().is_some() {}
             if runs.len() < self.workers {
-                let mut claimed = Ok(Vec::new());
-                if suspect.take_if(|run| run.is_finished()).is_some()
-                    || suspect.is_none() && look_for_suspect <= Instant::now()
-                {
-                    (claimed, look_for_suspect) = (jobs::claim_suspect(&self.pool).await, Instant::now() + POLL);
-                }
-                if claimed.as_ref().is_ok_and(Vec::is_empty) {
-                    claimed = jobs::claim(&self.pool, self.workers - runs.len()).await;
-                }
+                suspect.take_if(|run| run.is_finished());
+                let claimed = jobs::claim(&self.pool, self.workers - runs.len(), suspect.is_none()).await;
                 if let (Err(error), true) = (&claimed, reachable) {
                     tracing::warn!(%error, "cannot claim jobs; waiting for the database");
                 }

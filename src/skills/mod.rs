@@ -5,6 +5,8 @@ mod registry;
 
 use std::{fmt, sync::Arc};
 
+#[cfg(test)]
+pub use header::parse as parse_header;
 pub use header::valid_name;
 pub use registry::{REPOSITORY_FOLDER, Registry, is_bundled};
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# Gets what is missing of the named tools: postgres, gitea, promtool, shellcheck, webhook-examples,
-# github-openapi, python, python-linters, mcp, interop.
+# Gets what is missing of the named tools: postgres, pgbouncer, gitea, browser, promtool, shellcheck,
+# webhook-examples, github-openapi, python, python-linters, mcp, interop, validators, peer.
 # Each ends up in .tools/, as a link if it was installed already.
 set -euo pipefail
 
@@ -11,7 +11,7 @@ mkdir -p "$tools/bin"
 has() { command -v "$1" >/dev/null; }
 conda=$(command -v micromamba || command -v mamba || command -v conda || true)
 
-from_conda() { "$conda" create --quiet --yes --prefix "$tools/$1" --override-channels --channel conda-forge "$2" >&2; }
+from_conda() { "${conda:?install micromamba}" create --quiet --yes --prefix "$tools/$1" --override-channels --channel conda-forge "${@:2}" >&2; }
 
 # from_system APT DNF BREW
 from_system() {
@@ -30,16 +30,20 @@ from_system() {
     fi >&2
 }
 
+# system_program NAME APT DNF BREW
+system_program() {
+    local PATH=$PATH:/usr/sbin
+    has "$1" || from_system "${@:2}"
+    ln -sf "$(command -v "$1")" "$tools/bin/$1"
+}
+
 # program NAME CONDA APT DNF BREW
 program() {
-    if has "$1"; then
-        ln -sf "$(command -v "$1")" "$tools/bin/$1"
-    elif [ -n "$conda" ]; then
+    if ! has "$1" && [ -n "$conda" ]; then
         from_conda "$1" "$2"
         ln -sf "$tools/$1/bin/$1" "$tools/bin/$1"
     else
-        from_system "$3" "$4" "$5"
-        ln -sf "$(command -v "$1")" "$tools/bin/$1"
+        system_program "$1" "${@:3}"
     fi
 }
 
@@ -91,8 +95,7 @@ get_promtool() {
         install "$tools/promtool" "$tools/bin/promtool"
         rm "$tools/$package"_*.deb "$tools/promtool"
     else
-        has promtool || from_system prometheus golang-github-prometheus prometheus
-        ln -sf "$(command -v promtool)" "$tools/bin/promtool"
+        system_program promtool prometheus golang-github-prometheus prometheus
     fi
 }
 
@@ -135,9 +138,22 @@ get_interop() {
         @anthropic-ai/claude-code@2.1.358
 }
 
+get_validators() {
+    system_program systemd-analyze systemd systemd systemd
+    from_pypi kubernetes kubernetes-validate
+    from_conda validators hadolint docker-compose actionlint
+}
+
+get_peer() {
+    from_conda peer python=3.12 pip
+    "$tools/peer/bin/pip" install --quiet --disable-pip-version-check 'pr-agent[github]==0.49.0'
+}
+
 for tool in "$@"; do
     case $tool in
     postgres) [ -x "$(cat "$tools/postgres-bin" 2>/dev/null)/initdb" ] || get_postgres ;;
+    pgbouncer) [ -x "$tools/bin/pgbouncer" ] || system_program pgbouncer pgbouncer pgbouncer pgbouncer ;;
+    browser) [ -x "$tools/bin/chromedriver" ] || system_program chromedriver chromium-driver chromedriver chromedriver ;;
     gitea) [ -x "$tools/bin/gitea" ] || get_gitea ;;
     promtool) [ -x "$tools/bin/promtool" ] || get_promtool ;;
     shellcheck) [ -x "$tools/bin/shellcheck" ] || program shellcheck shellcheck shellcheck ShellCheck shellcheck ;;
@@ -149,6 +165,8 @@ for tool in "$@"; do
     python-linters) [ -x "$tools/python/bin/mypy" ] || from_pypi python ruff==0.17.8 mypy ;;
     mcp) [ -x "$tools/mcp/bin/agentskills" ] || get_mcp ;;
     interop) [ -x "$tools/interop/node_modules/.bin/claude" ] || get_interop ;;
+    validators) [ -x "$tools/validators/bin/actionlint" ] || get_validators ;;
+    peer) [ -x "$tools/peer/bin/gunicorn" ] || get_peer ;;
     *) echo "error: $tool is not one of this script's tools" >&2 && exit 2 ;;
     esac
 done

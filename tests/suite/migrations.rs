@@ -7,7 +7,6 @@ use crate::support::{
     fake::{BOT, MAINTAINER},
     faulty,
     servers::Database,
-    service::{Service, variables},
     world::{World, ids},
 };
 
@@ -42,8 +41,7 @@ async fn findings_dismissals_and_waiting_jobs_of_0_1_carry_over() {
     .await
     .unwrap();
 
-    world.service =
-        Service::start(&[], &[world.variables.clone(), variables(&[("DATABASE_URL", &old.url)])].concat()).await;
+    world.service = world.replica(&[], &[("DATABASE_URL", &old.url)]).await;
     world.database = old;
     world.announce("reopened", number).await;
     assert_has(&world.summary_with(number, "No findings").await, "1 dismissed by the team");

@@ -30,7 +30,7 @@ impl Queue {
     }
 
     async fn claim(&self, most: usize) -> Vec<Claim> {
-        queue::claim(&self.1, most).await.unwrap()
+        queue::claim(&self.1, most, true).await.unwrap()
     }
 
     async fn next(&self) -> Claim {
@@ -162,4 +162,17 @@ async fn concurrent_workers_never_claim_one_job_twice() {
     };
     let keys = futures::future::join_all([drain(), drain(), drain(), drain(), drain(), drain()]).await.concat();
     assert_eq!((keys.len(), std::collections::HashSet::<_>::from_iter(&keys).len()), (300, 300));
+}
+
+#[tokio::test]
+async fn jobs_whose_worker_died_go_first_and_suspects_go_one_at_a_time() {
+    let queue = Queue::new().await;
+    for key in ["a0", "b0", "a1", "a2", "b2"] {
+        queue.push(key, 1).await;
+    }
+    queue.0.execute("update jobs set crashes = right(key, 1)::int").await;
+    let mut keys = Vec::from_iter(queue.claim(2).await.into_iter().map(|claim| claim.key));
+    keys.sort();
+    assert_eq!(keys, ["a1", "a2"]);
+    assert_eq!(queue::claim(&queue.1, 9, false).await.unwrap().len(), 2);
 }

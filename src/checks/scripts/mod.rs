@@ -96,9 +96,10 @@ pub async fn run(skill: &Skill, script: &str, input: &Input<'_>, timeout: Durati
 /// Runs a script that must be able to start, and unable to read a file outside its folder.
 pub async fn try_sandbox() -> anyhow::Result<()> {
     let (folder, outside) = (tempfile::tempdir()?, tempfile::NamedTempFile::new()?);
-    let path = folder.path().join("try.sh");
+    let (scripts, path) = (folder.path().join("scripts"), folder.path().join("scripts/try.sh"));
+    std::fs::create_dir(&scripts)?;
     std::fs::write(&path, format!("#!/bin/sh\n(: <'{}') 2>/dev/null || echo confined\n", outside.path().display()))?;
-    for open in [folder.path(), &path, outside.path()] {
+    for open in [folder.path(), &scripts, &path, outside.path()] {
         std::fs::set_permissions(open, PermissionsExt::from_mode(0o755))?;
     }
     let (_, output, errors) = tokio::time::timeout(TIME_LIMIT, execute(&path, folder.path(), String::new())).await??;

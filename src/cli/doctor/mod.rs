@@ -22,7 +22,7 @@ const REPOSITORIES_TRIED: i64 = 5;
 #[derive(clap::Args)]
 #[command(after_help = "It posts nothing. Exit status: 0 if no check failed, else 1.")]
 pub struct Arguments {
-    /// Check the rights and webhook of these [default: the five that tercet has known the least long]
+    /// Check the rights and webhook of these [default: the five newest that tercet knows]
     #[arg(value_name = "FORGE:OWNER/REPO")]
     repositories: Vec<Repo>,
     /// Also send a signed test delivery to tercet at this address
@@ -89,13 +89,17 @@ async fn examine(database: &Database, heard: &mut Vec<Heard>) -> anyhow::Result<
     let (version, may_create, is_durable): (String, Option<bool>, bool) =
         sqlx::query_as(facts).fetch_one(database).await?;
     let due = database.migrations_due().await?;
+    let server = format!("Postgres {version}{}", if database.is_pooled() { ", behind a pooler" } else { "" });
     let state = match due {
         ..=-1 => Err(fails("a newer tercet has used it", "run that version")),
         1.. if may_create != Some(true) => {
             Err(fails("its account cannot create tables", "make that account the database's owner"))
         }
-        _ if !is_durable => Err(warns("a commit can be lost in a crash", "turn on `fsync` and `synchronous_commit`")),
-        _ => Ok(format!("Postgres {version}{}", if database.is_pooled() { ", behind a pooler" } else { "" })),
+        _ if !is_durable => Err(warns(
+            format!("a commit can be lost in a crash of {server}"),
+            "turn on `fsync` and `synchronous_commit`",
+        )),
+        _ => Ok(server),
     };
     let mut checks = vec![check("database", state)];
     if due != 0 {

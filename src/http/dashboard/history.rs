@@ -54,7 +54,7 @@ fn refusals(metrics: &str) -> Vec<(String, String)> {
         let (labels, count) = line.strip_prefix("tercet_deliveries_total{")?.split_once("} ")?;
         let [_, forge, _, outcome, _] = labels.split('"').collect::<Vec<_>>()[..] else { return None };
         let was_stored = matches!(outcome, "queued" | "cancelled" | "ignored" | "duplicate");
-        (!was_stored).then(|| (format!("{forge}: {}", outcome.replace('_', " ")), count.to_owned()))
+        (!was_stored && count != "0").then(|| (format!("{forge}: {}", outcome.replace('_', " ")), count.to_owned()))
     };
     metrics.lines().filter_map(refusal).collect()
 }

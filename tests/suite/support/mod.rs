@@ -1,11 +1,15 @@
 //! The parts that tests are made of.
 
+pub mod browser;
+pub mod crowd;
 pub mod fake;
+pub mod fleet;
 pub mod gitea;
 pub mod local;
 pub mod mcp;
 pub mod model;
 mod model_wire;
+pub mod process;
 pub mod repo;
 pub mod servers;
 pub mod service;
@@ -62,6 +66,7 @@ pub fn http() -> reqwest::Client {
 pub async fn serve(routes: axum::Router) -> String {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}", listener.local_addr().unwrap());
+    let listener = axum::serve::ListenerExt::tap_io(listener, |stream| drop(stream.set_nodelay(true)));
     tokio::spawn(axum::serve(listener, routes.layer(axum::extract::DefaultBodyLimit::disable())).into_future());
     url
 }
@@ -74,4 +79,9 @@ pub fn assert_has(text: &str, wanted: &str) {
 #[track_caller]
 pub fn assert_lacks(text: &str, unwanted: &str) {
     assert!(!text.contains(unwanted), "{unwanted:?} is in:\n{text}");
+}
+
+/// A number from the environment, for runs that are longer than the usual one.
+pub fn scale(variable: &str, usual: u64) -> u64 {
+    std::env::var(variable).map_or(usual, |value| value.parse().unwrap())
 }

@@ -1,6 +1,12 @@
 //! A scripted model behind all four providers' protocols.
 
-use std::sync::{Arc, Mutex};
+use std::{
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+    time::Duration,
+};
 
 use axum::{
     Json, Router,
@@ -48,6 +54,8 @@ pub enum Say {
     CutOff,
     Error(u16, &'static str),
     Hang,
+    /// The reply begins after the first wait, and ends after the second.
+    Slowly([Duration; 2], Box<Say>),
 }
 
 impl Say {
@@ -96,6 +104,7 @@ pub struct Model {
 struct State {
     script: Mutex<Script>,
     asked: Mutex<Vec<Asked>>,
+    remembers: AtomicBool,
     answering: watch::Sender<bool>,
     finishing: watch::Sender<bool>,
 }
@@ -104,17 +113,28 @@ impl Model {
     /// Where the script gives `None`, the model says [`Say::usual`].
     pub async fn new(script: impl Fn(&Asked) -> Option<Say> + Send + 'static) -> Self {
         let (answering, finishing) = (watch::Sender::new(true), watch::Sender::new(true));
-        let state =
-            Arc::new(State { script: Mutex::new(Box::new(script)), asked: Mutex::default(), answering, finishing });
+        let state = Arc::new(State {
+            script: Mutex::new(Box::new(script)),
+            asked: Mutex::default(),
+            remembers: true.into(),
+            answering,
+            finishing,
+        });
         let shared = state.clone();
         let answer = move |uri: Uri, headers: HeaderMap, Json(body): Json<Value>| async move {
             let asked = model_wire::read(uri.path(), headers, body);
-            shared.asked.lock().unwrap().push(asked.clone());
+            shared.asked.lock().unwrap().extend(shared.remembers.load(Relaxed).then(|| asked.clone()));
             shared.answering.subscribe().wait_for(|open| *open).await.unwrap();
             let say = shared.script.lock().unwrap()(&asked).unwrap_or_else(|| Say::usual(&asked));
             model_wire::write(&asked, say, shared.finishing.subscribe()).await
         };
         Self { url: super::serve(Router::new().fallback(answer)).await, state }
+    }
+
+    /// For runs too long to keep every request.
+    pub fn forgetful(self) -> Self {
+        self.state.remembers.store(false, Relaxed);
+        self
     }
 
     pub fn rescript(&self, script: impl Fn(&Asked) -> Option<Say> + Send + 'static) {

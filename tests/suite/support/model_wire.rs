@@ -1,5 +1,7 @@
 //! The request and reply formats of OpenAI, Anthropic, Gemini and Ollama.
 
+use std::time::Duration;
+
 use axum::{
     Json,
     body::Body,
@@ -49,13 +51,23 @@ struct Answer {
 
 pub async fn write(asked: &Asked, say: Say, mut finishing: watch::Receiver<bool>) -> Response {
     let mut answer = Answer { text: String::new(), calls: vec![], cut_off: false, input_tokens: asked.text.len() / 4 };
+    let ([reading, writing], say) = match say {
+        Say::Slowly(waits, say) => (waits, *say),
+        say => (Default::default(), say),
+    };
+    let wait = async |time: Duration| {
+        if !time.is_zero() {
+            tokio::time::sleep(time).await;
+        }
+    };
+    wait(reading).await;
     match say {
         Say::Calls(calls) => answer.calls = calls.into_iter().map(|(name, input)| (name, input.to_string())).collect(),
         Say::Text(text) => answer.text = text,
         Say::CutOff => {
             (answer.calls, answer.cut_off) = (vec![("report_findings", r#"{"findings": [{"pa"#.into())], true)
         }
-        Say::Hang => std::future::pending().await,
+        Say::Hang | Say::Slowly(..) => std::future::pending().await,
         Say::Error(status, message) => {
             let (status, error) = (StatusCode::from_u16(status).unwrap(), json!({"error": {"message": message}}));
             return (status, [("retry-after", "0")], Json(error)).into_response();
@@ -69,10 +81,14 @@ pub async fn write(asked: &Asked, say: Say, mut finishing: watch::Receiver<bool>
         _ => return StatusCode::NOT_FOUND.into_response(),
     };
     if asked.body["stream"] != true && !asked.path.ends_with(":streamGenerateContent") {
+        wait(writing).await;
         return Json(whole).into_response();
     }
     let [start, end] = events.map(Ok::<_, std::convert::Infallible>);
-    let end = futures::stream::once(async move { finishing.wait_for(|open| *open).await.map(|_| end).unwrap() });
+    let end = futures::stream::once(async move {
+        wait(writing).await;
+        finishing.wait_for(|open| *open).await.map(|_| end).unwrap()
+    });
     let kind = if asked.path == "/api/chat" { "application/x-ndjson" } else { "text/event-stream" };
     ([("content-type", kind)], Body::from_stream(futures::stream::iter([start]).chain(end))).into_response()
 }

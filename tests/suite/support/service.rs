@@ -23,7 +23,7 @@ pub fn variables(pairs: &[(&str, &str)]) -> Variables {
 /// The environment is built from nothing, so no setting or key of whoever runs the tests gets in.
 fn command(folder: &Path, arguments: &[&str], variables: &Variables) -> Command {
     let postgres = std::fs::read_to_string(super::tool("postgres-bin")).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tercet"));
+    let mut command = Command::new(std::env::var("BINARY_TO_TEST").unwrap_or(env!("CARGO_BIN_EXE_tercet").into()));
     command.args(arguments).current_dir(folder).env_clear().env("HOME", "/nonexistent");
     command.env("PATH", format!("{}:{}", std::env::var("PATH").unwrap(), postgres.trim())).envs(variables.clone());
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -107,6 +107,10 @@ impl Service {
         http().get(format!("{}/metrics", self.admin_url)).send().await.unwrap().text().await.unwrap()
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill(nix::unistd::Pid::from_raw(self.child.id() as i32), signal).unwrap();
     }
@@ -122,7 +126,8 @@ impl Drop for Service {
         let _ = self.child.kill();
         let _ = self.child.wait();
         if std::thread::panicking() {
-            eprintln!("tercet's log:\n{}", self.log());
+            let log = self.log();
+            eprintln!("tercet's log:\n{}", &log[log.floor_char_boundary(log.len().saturating_sub(50_000))..]);
         }
     }
 }

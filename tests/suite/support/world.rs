@@ -9,7 +9,7 @@ use super::{
     faulty, http,
     model::{Model, finds_the_injection},
     servers::{Database, unique},
-    service::{Service, Variables, variables},
+    service::{Output, Service, Variables, run, variables},
 };
 
 pub fn sign(secret: &str, body: &[u8]) -> String {
@@ -19,7 +19,10 @@ pub fn sign(secret: &str, body: &[u8]) -> String {
 }
 
 pub fn delivery(service: &Service, event: &str, id: &str, body: impl Into<Vec<u8>>) -> reqwest::RequestBuilder {
-    let (request, body) = (http().post(format!("{}/webhooks/github", service.url)), body.into());
+    signed(http().post(format!("{}/webhooks/github", service.url)), event, id, body.into())
+}
+
+pub fn signed(request: reqwest::RequestBuilder, event: &str, id: &str, body: Vec<u8>) -> reqwest::RequestBuilder {
     let request = request.header("x-github-event", event).header("x-github-delivery", id);
     request.header("x-hub-signature-256", format!("sha256={}", sign(SECRET, &body))).body(body)
 }
@@ -71,6 +74,17 @@ impl World {
         let own = variables(&[("DATABASE_URL", &database.url), ("TERCET_FORGE_RATE_LIMIT", "off")]);
         let variables = [forge.variables(), model.variables(), own, variables(settings)].concat();
         Self { service: Service::start(&[], &variables).await, forge, model, database, variables }
+    }
+
+    /// Another process with the same settings, and these over them.
+    pub async fn replica(&self, arguments: &[&str], settings: &[(&str, &str)]) -> Service {
+        Service::start(arguments, &[self.variables.clone(), variables(settings)].concat()).await
+    }
+
+    /// A command that an operator runs beside the service.
+    pub async fn run(&self, arguments: &str, settings: &[(&str, &str)]) -> Output {
+        let settings = [self.variables.clone(), variables(settings)].concat();
+        run(std::path::Path::new("/"), &Vec::from_iter(arguments.split(' ')), &settings).await
     }
 
     pub async fn deliver(&self, payload: &Value) -> u16 {

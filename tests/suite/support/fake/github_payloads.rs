@@ -13,7 +13,7 @@ pub static EXAMPLES: LazyLock<Vec<(String, Vec<Value>)>> = LazyLock::new(|| {
     events.iter().map(|e| (e["name"].as_str().unwrap().to_owned(), e["examples"].as_array().unwrap().clone())).collect()
 });
 
-fn example(event: &str) -> &'static Value {
+pub fn example(event: &str) -> &'static Value {
     &EXAMPLES.iter().find(|(name, _)| name == event).unwrap().1[0]
 }
 

@@ -71,12 +71,17 @@ pub fn graphql(fake: &Fake, sent: &Value, account: &str) -> Option<Response> {
         fake.resolve(id.strip_prefix("T_")?.parse().ok()?, Some(account).filter(|_| !query.contains("unresolve")));
         return ok(json!({"data": {}}));
     }
+    ok(review_threads(fake.threads(variables["number"].as_u64()?).iter()))
+}
+
+/// `firsts` are the comments that open them.
+pub fn review_threads<'a>(firsts: impl Iterator<Item = &'a Comment>) -> Value {
     let node = |first: &Comment| {
         let by = first.resolved_by.as_ref().map(|login| json!({"databaseId": id_of(login), "login": login}));
         json!({"id": format!("T_{}", first.id), "isResolved": by.is_some(), "resolvedBy": by,
                "comments": {"nodes": [{"id": format!("C_{}", first.id)}]}})
     };
-    let nodes = Vec::from_iter(fake.threads(variables["number"].as_u64()?).iter().map(node));
+    let nodes = Vec::from_iter(firsts.map(node));
     let threads = json!({"nodes": nodes, "pageInfo": {"hasNextPage": false, "endCursor": null}});
-    ok(json!({"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}}))
+    json!({"data": {"repository": {"pullRequest": {"reviewThreads": threads}}}})
 }

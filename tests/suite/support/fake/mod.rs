@@ -2,8 +2,8 @@
 
 mod github;
 mod github_app;
-mod github_payloads;
-mod github_talk;
+pub mod github_payloads;
+pub mod github_talk;
 mod gitlab;
 mod gitlab_payloads;
 mod openapi;
@@ -70,7 +70,7 @@ pub struct Comment {
 }
 
 impl Comment {
-    fn is_in_thread(&self) -> bool {
+    pub fn is_in_thread(&self) -> bool {
         self.place.is_some() || self.reply_to.is_some()
     }
 }
@@ -83,6 +83,8 @@ pub enum Fault {
     LoseReply,
     /// Answered with this body instead.
     Body(Vec<u8>),
+    /// Answered with the first, and then the second for ever.
+    Endless(Bytes, Bytes),
 }
 
 #[derive(Default)]
@@ -134,22 +136,33 @@ impl Drop for Verdict {
 }
 
 /// A request to the fake.
-struct Call<'a> {
-    request: &'a Parts,
-    query: HashMap<String, String>,
-    sent: Value,
+pub struct Call<'a> {
+    pub request: &'a Parts,
+    pub query: HashMap<String, String>,
+    pub sent: Value,
 }
 
-impl Call<'_> {
-    fn header(&self, name: &str) -> &str {
+impl<'a> Call<'a> {
+    pub fn new(request: &'a Parts, body: &[u8]) -> Self {
+        let query = url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes()).into_owned().collect();
+        Self { request, query, sent: serde_json::from_slice(body).unwrap_or_default() }
+    }
+
+    pub fn header(&self, name: &str) -> &str {
         self.request.headers.get(name).map_or("", |value| value.to_str().unwrap())
     }
 
     fn paged(&self, items: Vec<Value>) -> Option<Response> {
+        self.paged_at("http://127.0.0.1:1/never-followed", items)
+    }
+
+    /// The link to the next page is on `site`.
+    pub fn paged_at(&self, site: &str, items: Vec<Value>) -> Option<Response> {
         let number = |name: &str, default: usize| self.query.get(name).map_or(default, |value| value.parse().unwrap());
-        let (size, page) = (number("per_page", 20).min(100), number("page", 1));
+        let (size, page) = (number("per_page", 30).min(100), number("page", 1));
         let pages = items.len().div_ceil(size).to_string();
-        let link = if items.len() > size * page { r#"<http://127.0.0.1:1/never-followed>; rel="next""# } else { "" };
+        let next = format!(r#"<{site}{}?per_page={size}&page={}>; rel="next""#, self.request.uri.path(), page + 1);
+        let link = if items.len() > size * page { next.as_str() } else { "" };
         Some(
             (
                 [("link", link), ("x-total-pages", &pages)],
@@ -165,11 +178,11 @@ pub fn now() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(0)
 }
 
-fn error(status: u16, message: &str) -> Response {
+pub fn error(status: u16, message: &str) -> Response {
     (StatusCode::from_u16(status).unwrap(), Json(json!({"message": message}))).into_response()
 }
 
-fn ok(reply: Value) -> Option<Response> {
+pub fn ok(reply: Value) -> Option<Response> {
     Some(Json(reply).into_response())
 }
 
@@ -186,8 +199,7 @@ impl Fake {
     }
 
     fn answer(&self, request: &Parts, body: &[u8]) -> Response {
-        let query = url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes()).into_owned().collect();
-        let call = Call { request, query, sent: serde_json::from_slice(body).unwrap_or_default() };
+        let call = Call::new(request, body);
         let wants_diff = call.header("accept").ends_with(".diff");
         let line = format!("{} {}{}", request.method, request.uri.path(), if wants_diff { " diff" } else { "" });
         self.state().calls.push((line.clone(), std::time::Instant::now()));
@@ -201,6 +213,10 @@ impl Fake {
         match fault {
             None => route().unwrap_or_else(|| error(404, "Not Found")),
             Some(Fault::Body(bytes)) => bytes.into_response(),
+            Some(Fault::Endless(start, rest)) => {
+                let chunks = std::iter::once(start).chain(std::iter::repeat(rest)).map(Ok::<_, std::io::Error>);
+                axum::body::Body::from_stream(futures::stream::iter(chunks)).into_response()
+            }
             Some(Fault::LoseReply) => (route(), error(502, "Server Error")).1,
             Some(Fault::Refuse(status, headers, message)) => {
                 let mut response = error(status, message);

@@ -1,0 +1,19 @@
+# From the repository's root: docker build -f deploy/Dockerfile -t tercet .
+FROM rust:1.95-bookworm AS build
+WORKDIR /source
+COPY . .
+RUN cargo build --release --locked
+
+FROM debian:bookworm-slim
+# Python runs the script of the bundled doc-review skill. Debian drops old versions, so none is pinned.
+# hadolint ignore=DL3008
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends ca-certificates python3 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --uid 10001 --create-home tercet
+COPY --from=build /source/target/release/tercet /usr/local/bin/
+USER 10001
+ENV TERCET_ADMIN_LISTEN=0.0.0.0:9090
+EXPOSE 8080 9090
+ENTRYPOINT ["tercet"]
+CMD ["serve"]

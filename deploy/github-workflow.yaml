@@ -1,0 +1,32 @@
+# Reviews each pull request with no server. Copy it to .github/workflows/, and set the variable TERCET_SOURCE to
+# the address of tercet's git repository and TERCET_COMMIT to a commit of it. With no TERCET_MODEL, only rules run.
+name: Review
+on: pull_request
+permissions:
+  contents: read
+jobs:
+  review:
+    runs-on: ubuntu-24.04
+    steps:
+      - id: cache
+        uses: actions/cache@v4
+        with:
+          path: ~/.cargo/bin/tercet
+          key: tercet-${{ vars.TERCET_COMMIT }}
+      # Before the checkout, so that no file of the pull request can steer the build.
+      - if: steps.cache.outputs.cache-hit != 'true'
+        run: cargo install --locked --git "$SOURCE" --rev "$COMMIT" tercet
+        env:
+          SOURCE: ${{ vars.TERCET_SOURCE }}
+          COMMIT: ${{ vars.TERCET_COMMIT }}
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+          persist-credentials: false
+      - run: tercet review --repo . --base "$BASE" --head "$HEAD" --format markdown --fail-on high >>"$GITHUB_STEP_SUMMARY"
+        env:
+          BASE: ${{ github.event.pull_request.base.sha }}
+          HEAD: ${{ github.event.pull_request.head.sha }}
+          # GitHub gives a fork's pull request no secret.
+          TERCET_MODEL: ${{ !github.event.pull_request.head.repo.fork && vars.TERCET_MODEL || '' }}
+          TERCET_MODEL_KEY: ${{ secrets.TERCET_MODEL_KEY }}

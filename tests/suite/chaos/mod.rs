@@ -1,0 +1,5 @@
+//! Three replicas under load. `make chaos` and `make soak` run these at full size.
+
+mod faults;
+mod soak;
+mod team;
