@@ -32,6 +32,11 @@ soak:
 	cargo build --locked --release
 	$(LONG_TEST) chaos::soak
 
+# PARTS names those to run, of the ones that benches/main.rs lists.
+bench:
+	tests/scripts/tools.sh postgres webhook-examples peer
+	cargo bench --locked --bench bench -- $(PARTS)
+
 validate:
 	tests/scripts/tools.sh promtool validators
 	tests/scripts/validate.sh

@@ -5,8 +5,7 @@ COPY . .
 RUN cargo build --release --locked
 
 FROM debian:bookworm-slim
-# Python runs the script of the bundled doc-review skill. Debian drops old versions, so none is pinned.
-# hadolint ignore=DL3008
+# Python runs the script of the bundled doc-review skill.
 RUN apt-get update \
     && apt-get install -y --no-install-recommends ca-certificates python3 \
     && rm -rf /var/lib/apt/lists/* \

@@ -1,13 +1,13 @@
-# Prometheus rules. Scrape the admin port of every replica as the job `tercet`.
+# Prometheus rules. Scrape the admin port of every replica.
 groups:
   - name: tercet
     rules:
       - alert: TercetDown
-        expr: absent(up{job="tercet"} == 1)
+        expr: absent(tercet_role{role="receiver"}) or absent(tercet_role{role="worker"})
         for: 5m
         labels: { severity: critical }
         annotations:
-          summary: No replica answers. Deliveries are being missed.
+          summary: No {{ $labels.role }} is running.
       # The gauge is NaN, which differs from itself, while the database is away.
       - alert: TercetDatabaseUnavailable
         expr: tercet_queue_age_seconds != tercet_queue_age_seconds
@@ -20,7 +20,7 @@ groups:
         for: 10m
         labels: { severity: warning }
         annotations:
-          summary: A job has waited over ten minutes. Check that a worker runs, then add workers.
+          summary: A job has waited over ten minutes. Add workers or replicas.
       - alert: TercetDeadJobs
         expr: max(tercet_queue_depth{state="dead"}) > 0
         for: 15m

@@ -20,6 +20,8 @@ services:
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]
     mem_limit: 1g
+    # Unlike the default driver, it rotates.
+    logging: { driver: local }
   postgres:
     image: postgres:15
     environment:
@@ -30,6 +32,7 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, tercet]
       interval: 2s
       retries: 30
+    logging: { driver: local }
     restart: unless-stopped
 volumes:
   postgres:

@@ -1,7 +1,10 @@
 # Reviews each pull request with no server. Copy it to .github/workflows/, and set the variable TERCET_SOURCE to
 # the address of tercet's git repository and TERCET_COMMIT to a commit of it. With no TERCET_MODEL, only rules run.
 name: Review
-on: pull_request
+on:
+  pull_request:
+  # Only a cache that the default branch fills is shared by all pull requests.
+  push: { branches: [main] }
 permissions:
   contents: read
 jobs:
@@ -19,14 +22,16 @@ jobs:
         env:
           SOURCE: ${{ vars.TERCET_SOURCE }}
           COMMIT: ${{ vars.TERCET_COMMIT }}
-      - uses: actions/checkout@v4
+      - if: github.event.pull_request
+        uses: actions/checkout@v4
         with:
           fetch-depth: 0
           persist-credentials: false
-      - run: tercet review --repo . --base "$BASE" --head "$HEAD" --format markdown --fail-on high >>"$GITHUB_STEP_SUMMARY"
+      - if: github.event.pull_request
+        run: tercet review --repo . --base "$BASE" --head "$HEAD" --format markdown --fail-on high >>"$GITHUB_STEP_SUMMARY"
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
           HEAD: ${{ github.event.pull_request.head.sha }}
-          # GitHub gives a fork's pull request no secret.
-          TERCET_MODEL: ${{ !github.event.pull_request.head.repo.fork && vars.TERCET_MODEL || '' }}
+          # GitHub gives forks and Dependabot no secret.
+          TERCET_MODEL: ${{ secrets.TERCET_MODEL_KEY && vars.TERCET_MODEL }}
           TERCET_MODEL_KEY: ${{ secrets.TERCET_MODEL_KEY }}

@@ -2,7 +2,7 @@
 #   tercet           DATABASE_URL, TERCET_ADMIN_TOKEN, and any forge's URL, App id or TERCET_REPOSITORIES
 #   tercet-receiver  the webhook secrets
 #   tercet-worker    the forges' tokens, and the model's settings
-# Point an Ingress at the Service. For the dashboard: kubectl port-forward deployment/tercet-worker 9090
+# Point an Ingress at the Service. For the dashboard: kubectl port-forward deployment/tercet-receiver 9090
 apiVersion: v1
 kind: Service
 metadata:

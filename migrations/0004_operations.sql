@@ -10,19 +10,24 @@ create unlogged table forge_limits (
     primary key (account, rule)
 );
 
--- Those that a delivery has come from, for the sweep.
+-- Those to sweep.
 create table repositories (
-    repository  text primary key,
-    first_seen  timestamptz not null default now(),
+    repository     text primary key,
+    first_seen     timestamptz not null default now(),
     -- When a sweep was last queued, and when the last one that finished began.
-    queued_at   timestamptz not null default now(),
-    swept_at    timestamptz not null default now()
+    queued_at      timestamptz not null default now(),
+    swept_at       timestamptz not null default now(),
+    -- The first sign that it is gone or has no webhook, if no delivery has come since.
+    doubted_since  timestamptz
 );
 
 insert into repositories (repository) select distinct repository from reviews;
 
--- The head, base and draft state that its last job saw.
-alter table pulls add seen text;
+alter table pulls
+    -- The head and base that its last job saw, each followed by a space.
+    add seen    text,
+    add closed  boolean not null default false;
+update pulls set seen = commit || ' ';
 
 create index deliveries_by_time on deliveries (received_at);
 create index deliveries_by_pull on deliveries (pull text_pattern_ops, received_at);

@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
-    ConnectOptions, Connection, Either, Execute, Executor, PgPool, PgTransaction, Postgres, Result, SqlStr,
+    ConnectOptions, Connection, Either, Execute, Executor, PgConnection, PgPool, Postgres, Result, SqlStr,
     postgres::{PgConnectOptions, PgListener, PgPoolOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 
@@ -14,6 +14,8 @@ const CONNECTIONS: u32 = 10;
 const CONNECTION_WAIT: Duration = Duration::from_secs(3);
 /// A database that is started alongside tercet may need this long.
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
+/// A failover, or a gateway that forgets a connection, leaves its reply out for ever.
+const REPLY_WAIT: Duration = Duration::from_secs(10);
 /// A process that is frozen inside a transaction would otherwise hold its locks against every other.
 const BEGIN: &str = "begin; set local idle_in_transaction_session_timeout = '5s'";
 
@@ -62,7 +64,7 @@ impl Database {
 
     /// Under a lock that ends with the transaction, since sqlx's own belongs to a session, which a pooler shares out.
     async fn migrate(&self) -> anyhow::Result<()> {
-        let mut transaction = self.begin().await?;
+        let mut transaction = self.pool.begin_with(BEGIN).await?;
         sqlx::raw_sql("select pg_advisory_xact_lock(hashtextextended('tercet schema', 0))")
             .execute(&mut *transaction)
             .await?;
@@ -85,8 +87,18 @@ impl Database {
             - applied.or_else(|error| if is_new(&error) { Ok(0i64) } else { Err(error) })?)
     }
 
-    pub async fn begin(&self) -> Result<PgTransaction<'static>> {
-        self.pool.begin_with(BEGIN).await
+    /// Commits what `work` did, unless it fails.
+    pub async fn transact<T, E: From<sqlx::Error>>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
+    ) -> Result<T, E> {
+        in_time(async {
+            let mut transaction = self.pool.begin_with(BEGIN).await?;
+            let done = work(&mut transaction).await?;
+            transaction.commit().await?;
+            Ok(done)
+        })
+        .await
     }
 
     pub fn is_pooled(&self) -> bool {
@@ -108,12 +120,17 @@ impl Database {
 
 /// Postgres takes any setting with a dot in its name at the start of a session. A pooler refuses it, or drops it.
 async fn is_pooled(options: &PgConnectOptions) -> Result<bool> {
-    let Ok(mut connection) = options.clone().options([("tercet.direct", "on")]).connect().await else {
-        return options.connect().await?.close().await.map(|()| true);
+    let mut connection = match options.clone().options([("tercet.direct", "on")]).connect().await {
+        Err(error) if !is_starting(&error) => return options.connect().await?.close().await.map(|()| true),
+        connected => connected?,
     };
     let row = sqlx::raw_sql("select current_setting('tercet.direct', true)").fetch_one(&mut connection).await?;
     connection.close().await?;
     Ok(sqlx::Row::get::<Option<&str>, _>(&row, 0) != Some("on"))
+}
+
+async fn in_time<T, E: From<sqlx::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
+    tokio::time::timeout(REPLY_WAIT, work).await.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))?
 }
 
 fn is_starting(error: &sqlx::Error) -> bool {
@@ -130,15 +147,15 @@ impl<'c> Executor<'c> for &'c Database {
         'c: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        if !self.is_pooled {
-            return self.pool.fetch_many(query);
-        }
         let all = async move {
-            let mut transaction = self.begin().await?;
-            let results: Vec<_> = transaction.fetch_many(query).try_collect().await?;
-            transaction.commit().await.map(|()| futures::stream::iter(results).map(Ok))
+            match self.is_pooled {
+                true => {
+                    self.transact(async |connection| connection.fetch_many(query).try_collect::<Vec<_>>().await).await
+                }
+                false => in_time(self.pool.fetch_many(query).try_collect()).await,
+            }
         };
-        all.try_flatten_stream().boxed()
+        all.map_ok(|results| futures::stream::iter(results).map(Ok)).try_flatten_stream().boxed()
     }
 
     fn fetch_optional<'e, 'q: 'e, E>(self, query: E) -> BoxFuture<'e, Result<Option<PgRow>>>

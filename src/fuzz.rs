@@ -11,7 +11,7 @@ use crate::{
     domain::{
         command::Command,
         diff::{self, Diff, FileDiff},
-        paths::Globs,
+        globs::Globs,
         policy::Policy,
         pull::ForgeKind,
         secrets::Masker,

@@ -1,4 +1,4 @@
-//! What every outgoing request shares: the client, backoff and `Retry-After`.
+//! What all HTTP shares: the client, backoff and headers.
 
 use std::time::{Duration, SystemTime};
 
@@ -36,4 +36,8 @@ pub fn retry_after(headers: &HeaderMap) -> Option<Duration> {
 pub fn describe(error: &reqwest::Error) -> String {
     let causes = std::iter::successors(std::error::Error::source(error), |cause| cause.source());
     causes.last().map_or("the request failed".into(), ToString::to_string)
+}
+
+pub fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
+    headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
 }

@@ -43,6 +43,7 @@ impl Answer for Claims {
             "properties": {
                 "path": described("The file, as named after ==="),
                 "line": {"type": "integer"},
+                // Not read: the quote says where a finding ends.
                 "end_line": {"type": "integer"},
                 "severity": {"type": "string", "enum": ["critical", "high", "medium", "low"]},
                 "title": described("What is wrong, in under ten words"),

@@ -99,7 +99,7 @@ pub fn words(text: &str) -> Vec<String> {
 
 /// Whether one of the words of `text` is in a space-separated list.
 pub fn mentions(text: &str, list: &str) -> bool {
-    words(text).iter().any(|word| crate::domain::paths::listed(list, word))
+    words(text).iter().any(|word| crate::domain::text::listed(list, word))
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ use crate::{
     domain::{
         diff::{FileDiff, Status},
         finding::{Category, Finding},
-        paths::{self, listed},
-        text,
+        paths,
+        text::{self, listed},
     },
     skills::Skill,
 };
@@ -33,11 +33,13 @@ pub fn check_file(rules: &[(&Skill, &Rule)], file: &FileDiff, source: Option<&st
     let mut applies = |skill: &Skill, rule: &Rule| {
         let is_held_to_it =
             rule.metadata.in_tests || !(is_test || is_one_off && skill.header.category == Category::Performance);
-        is_held_to_it
-            && skill.covers(path)
-            && rule.covers(path).map_err(|problem| checked.problems.insert(problem)) == Ok(true)
+        is_held_to_it && rule.covers(path).map_err(|problem| checked.problems.insert(problem)) == Ok(true)
     };
-    let applying: Vec<_> = rules.iter().map(|(skill, rule)| Some(*rule).filter(|rule| applies(skill, rule))).collect();
+    let mut applying = Vec::with_capacity(rules.len());
+    for of_one_skill in rules.chunk_by(|a, b| std::ptr::eq(a.0, b.0)) {
+        let is_covered = of_one_skill[0].0.covers(path);
+        applying.extend(of_one_skill.iter().map(|(skill, rule)| (is_covered && applies(skill, rule)).then_some(*rule)));
+    }
     let of_patch = rules::scan_patch(&applying, file);
     let whole = source.and_then(|source| Sides::whole(file, source));
     let is_excerpt = whole.is_none() && file.status != Status::Added;

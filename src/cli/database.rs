@@ -2,7 +2,6 @@
 
 use std::time::Duration;
 
-use anyhow::Context;
 use secrecy::ExposeSecret;
 
 use crate::{
@@ -25,6 +24,5 @@ pub async fn with<T>(
     if let Some(url) = &settings.database_url {
         return connected(database::parse_url(url.expose_secret())?).await;
     }
-    let folder = settings.data_dir.as_ref().context("TERCET_DATA_DIR: not set, and there is no home folder to use")?;
-    PrivatePostgres::visit(folder, connected).await
+    PrivatePostgres::visit(settings.require_data_dir()?, connected).await
 }

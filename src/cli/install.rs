@@ -6,7 +6,7 @@ use anyhow::{Context, bail};
 use secrecy::ExposeSecret;
 use url::{Host, Url};
 
-use super::print;
+use super::{database, print};
 use crate::{
     config::Settings,
     domain::{
@@ -14,6 +14,7 @@ use crate::{
         text::count,
     },
     forge::{Connection, Forge, Hook, HookHolder},
+    store::repositories,
 };
 
 const NEEDS_ADMIN: &str = "cannot manage the repository's webhooks, which needs a token with admin rights on it";
@@ -66,6 +67,10 @@ pub async fn install(Install { target, url }: Install, settings: &Settings) -> a
         Ok(format!("{verb} the webhook of {holder}: it calls {address}"))
     };
     for_each_holder(&*forge, &target, set).await?;
+    if let HookHolder::Repository(repo) = &target {
+        // So that it is swept from now on. Without this, that starts with its first delivery.
+        let _ = database::with(&settings.service, async |it| Ok(repositories::hear_from(it, &[repo]).await?)).await;
+    }
     if kind == ForgeKind::Gitea && is_internal(&url) {
         eprintln!("Gitea calls an internal address only if `[webhook] ALLOWED_HOST_LIST` in its app.ini names it.");
     }
@@ -92,7 +97,14 @@ pub async fn uninstall(Uninstall { target, url }: Uninstall, settings: &Settings
             None => format!("{holder} has no webhook for tercet"),
         })
     };
-    for_each_holder(&*forge, &target, remove).await
+    for_each_holder(&*forge, &target, remove).await?;
+    let name = format!("{kind}:{target}").trim_end_matches("/*").to_lowercase();
+    if database::with(&settings.service, async |it| Ok(repositories::forget(it, &name).await?)).await.is_err() {
+        eprintln!(
+            "The service's database is not at hand, so its sweep can still review changes there for a few hours."
+        );
+    }
+    Ok(())
 }
 
 /// Prints what `act` does with the target's hooks. A person's account and a free GitLab group can have none, so there

@@ -88,7 +88,7 @@ fn run(command: Command, masker: &mut Masker) -> anyhow::Result<ExitCode> {
     }
     let settings = Settings::read(&sources)?;
     *masker = settings.masker.clone();
-    telemetry::start_logs(&settings.log, masker, is_service)?;
+    telemetry::logs::start(&settings.log, masker, is_service)?;
     settings.warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
     let mut runtime = if is_service {
         tokio::runtime::Builder::new_multi_thread()

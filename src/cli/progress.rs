@@ -2,14 +2,14 @@
 
 use std::{io::IsTerminal, sync::Mutex};
 
-use crate::review::Progress;
+use crate::review::{Progress, Tally};
 
 const CLEAR_LINE: &str = "\r\x1b[K";
 
 /// Clears its line when dropped.
 pub struct ProgressLine {
-    /// Sub-agents finished and planned. `None` if nobody is watching.
-    counts: Option<Mutex<(usize, usize)>>,
+    /// `None` if nobody is watching.
+    counts: Option<Mutex<Tally>>,
 }
 
 impl ProgressLine {
@@ -25,17 +25,12 @@ impl ProgressLine {
 
     pub fn update(&self, progress: Progress<'_>) {
         let Some(Ok(mut counts)) = self.counts.as_ref().map(Mutex::lock) else { return };
+        counts.add(&progress);
         let last = match progress {
-            Progress::Planned(more) => {
-                counts.1 += more;
-                String::new()
-            }
-            Progress::Finished(agent) => {
-                counts.0 += 1;
-                format!(" ({}: {})", agent.skill, agent.status.name())
-            }
+            Progress::Planned(_) => String::new(),
+            Progress::Finished(agent) => format!(" ({}: {})", agent.skill, agent.status.name()),
         };
-        self.say(&format!("Reviewing: {} of {} sub-agents done{last}", counts.0, counts.1));
+        self.say(&format!("Reviewing: {counts}{last}"));
     }
 }
 

@@ -121,7 +121,9 @@ pub async fn run(arguments: Arguments, settings: &Settings) -> anyhow::Result<Ex
     let named: Vec<_> = arguments.skill.iter().map(|name| name.to_lowercase()).collect();
     check_named(&named, &reviewer, &change).await?;
 
-    let policy = arguments.policy(&settings.review.policy, (remote.as_ref(), &git, &change)).await?;
+    let mut policy = arguments.policy(&settings.review.policy, (remote.as_ref(), &git, &change)).await?;
+    // Or a finding that should fail the run would be dropped as minor.
+    policy.min_severity = policy.min_severity.min(arguments.fail_on.unwrap_or(Severity::Critical));
     if arguments.post && policy.shadow {
         bail!("the repository's policy says `shadow = true`, so nothing may be posted; leave out --post");
     }

@@ -56,8 +56,7 @@ pub async fn run(Arguments { role }: Arguments, settings: Settings) -> anyhow::R
     if role != Role::All {
         bail!("DATABASE_URL: not set; a receiver and a worker that run apart need one database to share");
     }
-    let folder = service.data_dir.as_ref().context("TERCET_DATA_DIR: not set, and there is no home folder to use")?;
-    let postgres = PrivatePostgres::start(folder).await?;
+    let postgres = PrivatePostgres::start(service.require_data_dir()?).await?;
     let result = serve(role, &settings, listeners, postgres.options.clone()).await;
     postgres.stop().await;
     result
@@ -81,11 +80,14 @@ async fn serve(
     listeners: [TcpListener; 2],
     database: PgConnectOptions,
 ) -> anyhow::Result<()> {
-    let (pool, wakeups) = (Database::open(database).await?, Arc::new(Wakeups::default()));
+    let (database, wakeups) = (Database::open(database).await?, Arc::new(Wakeups::default()));
     let [draining, leaving, closing] = std::array::from_fn(|_| CancellationToken::new());
-    let metrics = telemetry::start_metrics()?;
+    let metrics = telemetry::metrics::start()?;
+    for (name, other) in [("receiver", Role::Worker), ("worker", Role::Receiver)] {
+        (role != other).then(|| metrics::gauge!("tercet_role", "role" => name).set(1));
+    }
     let mut chores = JoinSet::new();
-    chores.spawn(wakeups.clone().relay(pool.clone()));
+    chores.spawn(wakeups.clone().relay(database.clone()));
     chores.spawn(watch_signals(draining.clone(), leaving.clone(), settings.service.drain)?);
     chores.spawn({
         let metrics = metrics.clone();
@@ -101,30 +103,32 @@ async fn serve(
     let (mut runner, mut backend) = (None, None);
     if role != Role::Receiver {
         let (forges, service) =
-            (forge::connect_all(&settings.forges, Some(Arc::new(StoredLimits(pool.clone()))))?, &settings.service);
+            (forge::connect_all(&settings.forges, Some(Arc::new(StoredLimits(database.clone()))))?, &settings.service);
         let reviewer = Arc::new(Reviewer::new(&settings.review, &settings.masker).await?);
         for broken in &reviewer.skills.broken {
             tracing::warn!(skill = broken.name, problem = broken.problem, "a skill was not loaded");
         }
         let (daily_tokens, review_tokens) = (service.daily_tokens, settings.review.review_tokens);
-        let accounts = Accounts { pool: pool.clone(), daily_tokens, review_tokens };
+        let accounts = Accounts { database: database.clone(), daily_tokens, review_tokens };
         backend = Some(Backend::new(settings, reviewer.clone(), forges.clone(), Some(accounts.clone())));
         let worker = Worker {
-            pool: pool.clone(),
+            database: database.clone(),
             wakeups: wakeups.clone(),
             forges,
             reviewer,
             accounts,
             settings: service.clone(),
         };
-        chores.spawn(housekeeping::queue_sweeps(pool.clone(), wakeups.clone(), service.clone()));
-        chores.spawn(housekeeping::keep_pruning(pool.clone(), service.retention));
-        runner = Some(Runner::new(pool.clone(), wakeups.clone(), worker, service.workers, service.job_attempts));
+        chores.spawn(housekeeping::queue_sweeps(database.clone(), wakeups.clone(), service.clone()));
+        chores.spawn(housekeeping::keep_pruning(database.clone(), service.retention));
+        runner = Some(Runner::new(database.clone(), wakeups.clone(), worker, service.workers, service.job_attempts));
     }
 
     let receiving = settings.forges.iter().filter(|_| role != Role::Worker);
+    let (arrivals, arrived) = tokio::sync::mpsc::unbounded_channel();
     let service = Arc::new(Service {
-        pool: pool.clone(),
+        arrivals,
+        database: database.clone(),
         wakeups,
         webhook_secrets: receiving
             .map(|forge| {
@@ -140,6 +144,7 @@ async fn serve(
         draining: draining.clone(),
         closing: closing.clone(),
     });
+    chores.spawn(http::commit_batches(service.clone(), arrived));
     greet(settings, listeners[0].local_addr()?, listeners[1].local_addr()?);
     let mut servers = JoinSet::new();
     for (listener, routes) in listeners.into_iter().zip([http::public(service.clone()), http::admin(service, backend)])
@@ -155,7 +160,7 @@ async fn serve(
     closing.cancel();
     let _ = tokio::time::timeout(Duration::from_secs(5), servers.join_all()).await;
     chores.shutdown().await;
-    let _ = tokio::time::timeout(Duration::from_secs(1), pool.close()).await;
+    let _ = tokio::time::timeout(Duration::from_secs(1), database.close()).await;
     tracing::info!("stopped");
     Ok(())
 }

@@ -123,8 +123,8 @@ fn runs(skill: &Skill, registry: &Registry) -> &'static str {
         _ if skill.header.named_only => "only when named",
         (_, false) if skill.origin == Origin::Bundled => "when named, or in the roster",
         (Some(_), _) => "when its paths change",
-        (None, true) => "always",
-        (None, false) => "when the model chooses it",
+        _ if registry.needs_no_choosing(skill) => "always",
+        _ => "when the model chooses it",
     }
 }
 

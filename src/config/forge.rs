@@ -7,7 +7,7 @@ use secrecy::{ExposeSecret, SecretString};
 
 use super::sources::{Result, SettingError, Sources};
 use crate::domain::{
-    paths::Globs,
+    globs::Globs,
     pull::{ForgeKind, Repo},
 };
 

@@ -14,7 +14,7 @@ use secrecy::{ExposeSecret, SecretString};
 use sources::Result;
 pub use sources::{SettingError, Sources};
 
-use crate::domain::{paths::Globs, policy::Policy, pull::ForgeKind, secrets::Masker};
+use crate::domain::{globs::Globs, policy::Policy, pull::ForgeKind, secrets::Masker};
 
 const NEVER_SEND: &str = ".env,.env.local,.env.production,*.pem,*.key";
 
@@ -108,6 +108,12 @@ impl Settings {
 }
 
 impl ServiceSettings {
+    pub fn require_data_dir(&self) -> Result<&PathBuf> {
+        self.data_dir
+            .as_ref()
+            .ok_or_else(|| SettingError::new("TERCET_DATA_DIR", "not set, and there is no home folder to use"))
+    }
+
     fn read(sources: &Sources, forges: &[ForgeSettings]) -> Result<Self> {
         let database_url = sources.secret("DATABASE_URL")?;
         let parsed_url = database_url.as_ref().and_then(|url| url::Url::parse(url.expose_secret()).ok());

@@ -151,7 +151,7 @@ impl ModelSettings {
             });
         }
         let is_translated =
-            |name: &&String| crate::domain::paths::listed("temperature top_p max_tokens reasoning_effort", name);
+            |name: &&String| crate::domain::text::listed("temperature top_p max_tokens reasoning_effort", name);
         if let Some(name) =
             tuning.params.iter().flat_map(Map::keys).find(|name| provider == Provider::Ollama && !is_translated(name))
         {

@@ -3,6 +3,7 @@
 pub mod command;
 pub mod diff;
 pub mod finding;
+pub mod globs;
 pub mod history;
 pub mod paths;
 pub mod policy;

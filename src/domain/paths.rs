@@ -1,6 +1,6 @@
 //! What a path says about a file.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use super::text::listed;
 
 pub fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
@@ -65,109 +65,9 @@ pub fn has_bare_values(path: &str) -> bool {
         || name.starts_with('.') && name.ends_with("rc")
 }
 
-/// Whether `word` is in a space-separated list, in any letter case.
-pub fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|each| each.eq_ignore_ascii_case(word))
-}
-
-/// Comma-separated globs, read as `.gitignore` reads them: one with no `/` matches at any depth, a folder covers what
-/// is in it, and a leading `!` makes an exception. Letter case is ignored.
-#[derive(Debug, Clone, Default)]
-pub struct Globs {
-    wanted: Option<GlobSet>,
-    excepted: Option<GlobSet>,
-}
-
-impl Globs {
-    pub fn parse(list: &str) -> Result<Self, String> {
-        let (excepted, wanted): (Vec<_>, Vec<_>) = split_outside_braces(list).partition(|glob| glob.starts_with('!'));
-        Ok(Self { wanted: build(&wanted)?, excepted: build(&excepted)? })
-    }
-
-    /// Globs over `forge:owner/name`, with the forge optional. A bare `acme` must not match `stranger/acme`.
-    pub fn of_repositories(list: &str) -> Result<Self, String> {
-        match split_outside_braces(list).find(|glob| !glob.contains('/') && !matches!(*glob, "*" | "**")) {
-            Some(glob) => Err(format!("`{glob}` names no owner; write OWNER/REPO or OWNER/*")),
-            None => {
-                let is_whole = |glob: &str| glob.contains(':') || glob.starts_with("**") || glob == "*";
-                Self::prefixed(split_outside_braces(list), |glob| if is_whole(glob) { "" } else { "*:" })
-            }
-        }
-    }
-
-    /// `release` must not match `fix/release`.
-    pub fn of_branches(globs: &[String]) -> Result<Self, String> {
-        Self::prefixed(globs.iter().map(String::as_str), |_| "/")
-    }
-
-    fn prefixed<'a>(
-        globs: impl Iterator<Item = &'a str>,
-        prefix: impl Fn(&str) -> &'static str,
-    ) -> Result<Self, String> {
-        let rewrite = |written: &str| {
-            let (sign, glob) = written.split_at(usize::from(written.starts_with('!')));
-            format!("{sign}{}{}\n", prefix(glob), glob.trim_start_matches('/'))
-        };
-        Self::parse(&globs.map(rewrite).collect::<String>())
-    }
-
-    /// A list of only exceptions matches everything else; an empty list matches nothing.
-    pub fn matches(&self, path: &str) -> bool {
-        let wanted = self.wanted.as_ref().map_or(self.excepted.is_some(), |set| set.is_match(path));
-        wanted && !self.excepted.as_ref().is_some_and(|set| set.is_match(path))
-    }
-}
-
-fn split_outside_braces(list: &str) -> impl Iterator<Item = &str> {
-    let mut depth = 0;
-    list.split(move |c| {
-        depth += i32::from(c == '{') - i32::from(c == '}');
-        c == '\n' || c == ',' && depth <= 0
-    })
-    .map(str::trim)
-    .filter(|glob| !glob.is_empty())
-}
-
-fn build(globs: &[&str]) -> Result<Option<GlobSet>, String> {
-    let mut set = GlobSetBuilder::new();
-    for written in globs {
-        let glob = written.trim_start_matches('!').trim_end_matches('/');
-        let depth = if glob.contains('/') { "" } else { "**/" };
-        let glob = glob.trim_start_matches("./").trim_start_matches('/');
-        let pattern = format!("{depth}{glob}");
-        // `!*.md` must not excuse the code in a folder named `x.md`.
-        let files_only = written.starts_with('!') && !written.ends_with('/') && file_name(glob).contains(['*', '{']);
-        for pattern in (!files_only).then(|| format!("{pattern}/**")).into_iter().chain([pattern]) {
-            let built = GlobBuilder::new(&pattern).literal_separator(true).case_insensitive(true).build();
-            set.add(built.map_err(|error| format!("`{written}` is not a glob: {}", error.kind()))?);
-        }
-    }
-    (!globs.is_empty()).then(|| set.build().map_err(|error| error.to_string())).transpose()
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn globs_read_like_gitignore() {
-        let globs = Globs::parse("*.{py,rs}, /deploy/, src/*.go, !legacy").unwrap();
-        for path in ["a.py", "x/y/A.RS", "deploy/k8s/a.yml", "src/a.go"] {
-            assert!(globs.matches(path), "{path}");
-        }
-        for path in ["a.ts", "x/deploy/a.yml", "src/x/a.go", "x/legacy/a.py"] {
-            assert!(!globs.matches(path), "{path}");
-        }
-    }
-
-    #[test]
-    fn exceptions_alone_match_the_rest_and_nothing_matches_nothing() {
-        assert!(Globs::parse("!*.md").unwrap().matches("a.py"));
-        assert!(Globs::parse("!*.md").unwrap().matches("x.md/a.py"));
-        assert!(!Globs::parse("!*.md").unwrap().matches("a.md"));
-        assert!(!Globs::parse(" ").unwrap().matches("a.py"));
-        assert!(Globs::parse("[a").unwrap_err().contains("`[a` is not a glob"));
-    }
 
     #[test]
     fn a_test_is_known_by_its_layout_not_by_a_word() {

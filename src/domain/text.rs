@@ -40,6 +40,11 @@ pub fn likely_meant<'a>(written: &str, known: impl IntoIterator<Item = &'a str>)
     scored.max_by(|a, b| a.0.total_cmp(&b.0)).map(|(_, name)| name)
 }
 
+/// Whether `word` is in a space-separated list, in any letter case.
+pub fn listed(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|each| each.eq_ignore_ascii_case(word))
+}
+
 /// `text` without any white space.
 pub fn squash(text: &str) -> String {
     text.split_whitespace().collect()

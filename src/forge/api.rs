@@ -22,7 +22,7 @@ use super::{
 use crate::{
     config::{AppSettings, ForgeSettings, Pacing},
     domain::pull::ForgeKind,
-    net,
+    net::{self, header},
 };
 
 pub const TRIES: u32 = 6;
@@ -82,7 +82,7 @@ impl Reply {
 
     fn has_next_page(&self) -> bool {
         header(&self.headers, "link").is_some_and(|links| links.contains("rel=\"next\""))
-            || header(&self.headers, "x-next-page").is_some_and(|page| !page.is_empty())
+            || header(&self.headers, "x-next-page").is_some()
     }
 }
 
@@ -303,10 +303,6 @@ fn message_in(said: &Value) -> String {
     let details = said["errors"].as_array().into_iter().flatten().map(|error| error.get("message").unwrap_or(error));
     let parts = [&said["message"], &said["error"]].into_iter().chain(details).filter(|part| !part.is_null());
     parts.map(|part| part.as_str().map_or_else(|| part.to_string(), str::to_owned)).collect::<Vec<_>>().join("; ")
-}
-
-fn header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok()
 }
 
 /// The time until the quota returns, if none of it remains. It is measured on the forge's clock.

@@ -28,7 +28,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Method;
 use serde_json::{Value, json};
 pub use shapes::{OpenPull, Pull};
-pub use talk::{Comment, CommitStatus, NewThread, Resolution, Thread, Verdict};
+pub use talk::{Comment, CommitStatus, MARKER, NewThread, Resolution, Thread, Verdict};
 use tokio::sync::OnceCell;
 
 use crate::{

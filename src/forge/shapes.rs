@@ -82,9 +82,9 @@ impl Pull {
         self.anchoring.changes_count.as_ref()?.strip_suffix('+')?.parse().ok()
     }
 
-    /// Equal to [`OpenPull::version`] for as long as nothing happens that calls for a review.
+    /// Equal to [`OpenPull::version`] for as long as its diff is the same.
     pub fn version(&self) -> String {
-        version(self.undiffed_head.as_ref().unwrap_or(&self.head.sha), &self.base.name, self.draft)
+        version(self.undiffed_head.as_ref().unwrap_or(&self.head.sha), &self.base.name)
     }
 
     pub fn has_same_diff(&self, other: &Self) -> bool {
@@ -92,8 +92,8 @@ impl Pull {
     }
 }
 
-pub fn version(head: &str, base: &str, is_draft: bool) -> String {
-    format!("{head} {base} {is_draft}")
+pub fn version(head: &str, base: &str) -> String {
+    format!("{head} {base} ")
 }
 
 /// A pull request in a list.
@@ -102,6 +102,10 @@ pub struct OpenPull {
     pub created_at: DateTime<Utc>,
     pub updated_at: DateTime<Utc>,
     pub version: String,
+    pub draft: bool,
+    pub labels: Vec<String>,
+    /// What the forge calls its repository now.
+    pub repository: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -113,11 +117,14 @@ pub struct ListedPull {
     base: Branch,
     #[serde(default)]
     draft: bool,
+    labels: Option<Vec<Label>>,
 }
 
 impl From<ListedPull> for OpenPull {
-    fn from(ListedPull { number, created_at, updated_at, head, base, draft }: ListedPull) -> Self {
-        Self { number, created_at, updated_at, version: version(&head.sha, &base.name, draft) }
+    fn from(ListedPull { number, created_at, updated_at, head, base, draft, labels }: ListedPull) -> Self {
+        let (version, labels) =
+            (version(&head.sha, &base.name), labels.into_iter().flatten().map(|it| it.name).collect());
+        Self { number, created_at, updated_at, version, draft, labels, repository: base.repo.map(|it| it.full_name) }
     }
 }
 

@@ -19,8 +19,9 @@ use crate::{
 
 /// The most that an archive may hold, unpacked.
 const MAX_ARCHIVE_BYTES: u64 = 32 << 20;
-/// An archive takes a redirect and a download, and about one more call's time for each megabyte.
-const ARCHIVE_CALLS: u64 = 2;
+/// An archive takes a redirect, a download, and about one more call's time for each megabyte. A few single reads go at
+/// once, and so come sooner.
+const ARCHIVE_CALLS: u64 = 4;
 pub const SINGLE_READS: usize = 150;
 
 /// A forge that gives git's own trees and blobs.

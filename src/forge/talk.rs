@@ -78,3 +78,6 @@ pub enum Verdict {
     FoundProblems,
     NotReviewed,
 }
+
+/// Opens every hidden note in tercet's own comments.
+pub const MARKER: &str = "<!-- tercet:";

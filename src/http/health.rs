@@ -11,7 +11,7 @@ use crate::queue;
 pub async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &'static str) {
     if service.draining.is_cancelled() {
         (StatusCode::SERVICE_UNAVAILABLE, "shutting down\n")
-    } else if service.pool.is_reachable().await {
+    } else if service.database.is_reachable().await {
         (StatusCode::OK, "ready\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "the database is unavailable\n")
@@ -21,7 +21,7 @@ pub async fn ready(State(service): State<Arc<Service>>) -> (StatusCode, &'static
 /// While the database is away, the queue's gauges are NaN rather than their last values.
 pub async fn metrics(State(service): State<Arc<Service>>) -> impl IntoResponse {
     let depth =
-        tokio::time::timeout(Duration::from_secs(2), queue::depth(&service.pool)).await.ok().and_then(Result::ok);
+        tokio::time::timeout(Duration::from_secs(2), queue::depth(&service.database)).await.ok().and_then(Result::ok);
     let read = |field: fn(&queue::Depth) -> f64| depth.as_ref().map_or(f64::NAN, field);
     gauge!("tercet_queue_depth", "state" => "waiting").set(read(|depth| depth.waiting as f64));
     gauge!("tercet_queue_depth", "state" => "running").set(read(|depth| depth.running as f64));

@@ -7,15 +7,12 @@ use hyper_util::{
     rt::{TokioIo, TokioTimer},
     service::TowerToHyperService,
 };
-use tokio::{
-    net::TcpListener,
-    task::{AbortHandle, JoinSet},
-    time::Instant,
-};
+use tokio::{net::TcpListener, task::JoinSet, time::Instant};
 use tokio_util::sync::CancellationToken;
 
 const MOST_CONNECTIONS: usize = 1000;
-/// With no room, the oldest connection is closed once it has had this long, which is ample for a delivery.
+/// With no room, the oldest connection is told to close once it has had this long, which is ample for a delivery.
+/// A request that is under way then has as long again.
 const FAIR_TIME: Duration = Duration::from_secs(2);
 /// It also ends an idle connection, so it is longer than the minute for which proxies usually keep one.
 const HEADER_TIME: Duration = Duration::from_secs(75);
@@ -26,7 +23,7 @@ const BUFFER_BYTES: usize = 64 << 10;
 pub async fn serve(listener: TcpListener, routes: Router, closing: CancellationToken) {
     let mut http = hyper::server::conn::http1::Builder::new();
     http.timer(TokioTimer::new()).header_read_timeout(HEADER_TIME).max_buf_size(BUFFER_BYTES);
-    let (mut connections, mut by_age) = (JoinSet::new(), BTreeMap::<u64, (Instant, AbortHandle)>::new());
+    let (mut connections, mut by_age) = (JoinSet::new(), BTreeMap::<u64, (Instant, CancellationToken)>::new());
     for number in 0.. {
         let Some(accepted) = closing.run_until_cancelled(listener.accept()).await else { break };
         while let Some(ended) = connections.try_join_next() {
@@ -41,20 +38,21 @@ pub async fn serve(listener: TcpListener, routes: Router, closing: CancellationT
         {
             match tokio::time::timeout_at(*opened + FAIR_TIME, connections.join_next()).await {
                 Ok(ended) => drop(ended.and_then(Result::ok).map(|number| by_age.remove(&number))),
-                Err(_) => by_age.pop_first().into_iter().for_each(|(_, (_, oldest))| oldest.abort()),
+                Err(_) => by_age.pop_first().into_iter().for_each(|(_, (_, oldest))| oldest.cancel()),
             }
         }
-        let (connection, closing) =
-            (http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone())), closing.clone());
-        let serving = async move {
+        let connection = http.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes.clone()));
+        let (leave, closing) = (closing.child_token(), closing.clone());
+        by_age.insert(number, (Instant::now(), leave.clone()));
+        connections.spawn(async move {
             let mut connection = std::pin::pin!(connection);
-            if closing.run_until_cancelled(connection.as_mut()).await.is_none() {
+            if leave.run_until_cancelled(connection.as_mut()).await.is_none() {
                 connection.as_mut().graceful_shutdown();
-                let _ = connection.await;
+                let _ = tokio::time::timeout(if closing.is_cancelled() { HEADER_TIME } else { FAIR_TIME }, connection)
+                    .await;
             }
             number
-        };
-        by_age.insert(number, (Instant::now(), connections.spawn(serving)));
+        });
     }
     drop(listener);
     while connections.join_next().await.is_some() {}

@@ -1,6 +1,7 @@
 //! The two listeners: the public one for webhooks, and the admin one for metrics, MCP and the dashboard.
 
 mod allowance;
+mod batches;
 mod dashboard;
 mod health;
 mod intake;
@@ -15,6 +16,7 @@ use axum::{
     Router,
     routing::{get, post},
 };
+pub use batches::commit_batches;
 pub use listen::serve;
 use metrics_exporter_prometheus::PrometheusHandle;
 use secrecy::SecretString;
@@ -29,11 +31,13 @@ use crate::{
 };
 
 pub struct Service {
-    pub pool: Database,
+    pub database: Database,
     pub wakeups: Arc<Wakeups>,
     /// The secret, then any previous one.
     pub webhook_secrets: HashMap<ForgeKind, Vec<SecretString>>,
     pub unverified: allowance::Allowance,
+    /// To [`commit_batches`].
+    pub arrivals: tokio::sync::mpsc::UnboundedSender<batches::Waiting>,
     pub repositories: Served,
     pub masker: Masker,
     pub metrics: PrometheusHandle,

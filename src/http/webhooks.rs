@@ -13,7 +13,7 @@ use futures::StreamExt;
 use secrecy::ExposeSecret;
 use tower_http::timeout::RequestBodyDeadlineLayer;
 
-use super::{Service, intake};
+use super::Service;
 use crate::{
     domain::pull::ForgeKind,
     forge::webhook::{Delivery, Signature},
@@ -50,7 +50,7 @@ pub async fn receive(
     let Ok(forge) = name.parse::<ForgeKind>() else { return StatusCode::NOT_FOUND.into_response() };
     let mut body = body.into_data_stream();
     let answer = match verified(&service, forge, &headers, &mut body).await {
-        Ok(delivery) => commit(service, delivery).await,
+        Ok(delivery) => commit(&service, delivery).await,
         Err(refusal) => {
             tracing::warn!(%forge, status = refusal.status.as_u16(), reason = refusal.message, "delivery refused");
             // Closing on a sender that is still writing would hide the answer from it. The deadline ends this.
@@ -103,13 +103,12 @@ async fn verified(
     Delivery::parse(forge, headers, &json).map_err(malformed)
 }
 
-/// In a task of its own, so that a slow commit still lands after the forge has hung up.
-async fn commit(service: Arc<Service>, delivery: Delivery) -> Answer {
-    let id = delivery.id.clone();
-    let committing = tokio::spawn(async move { intake::accept(&service, delivery).await });
+async fn commit(service: &Service, delivery: Delivery) -> Answer {
+    let (id, (sender, committing)) = (delivery.id.clone(), tokio::sync::oneshot::channel());
+    let _ = service.arrivals.send((delivery, sender));
     let error = match tokio::time::timeout(COMMIT_WAIT, committing).await {
         Ok(Ok(Ok(answer))) => return answer,
-        Ok(Ok(Err(error))) => error.to_string(),
+        Ok(Ok(Err(error))) => error,
         _ => "the commit is taking too long".into(),
     };
     tracing::error!(delivery = id, error, "could not record a delivery");

@@ -2,6 +2,7 @@
 
 mod definitions;
 mod diffs;
+mod progress;
 mod prompts;
 mod resources;
 mod tools;

@@ -74,13 +74,13 @@ impl Backend {
         let (forge, (name, number)) =
             path.split_once('/').and_then(|(forge, rest)| Some((forge, rest.rsplit_once('/')?)))?;
         let repo = Repo::new(forge.parse().ok()?, name).ok().filter(|repo| self.repositories.includes(repo))?;
-        Some((&self.accounts.as_ref()?.pool, PullRef { repo, number: number.parse().ok()? }))
+        Some((&self.accounts.as_ref()?.database, PullRef { repo, number: number.parse().ok()? }))
     }
 
     pub(super) async fn read(&self, uri: &str) -> Reply<ReadResourceResult> {
         let (text, kind) = match self.review_at(uri) {
-            Some((pool, pull)) => {
-                let report = reviews::latest(pool, &pull).await.map_err(unavailable)?;
+            Some((database, pull)) => {
+                let report = reviews::latest(database, &pull).await.map_err(unavailable)?;
                 let never_send = &self.reviewer.settings.never_send;
                 (
                     report.map(|report| without_code(report, |path| never_send.matches(path)).to_string()),
@@ -110,14 +110,15 @@ impl Backend {
             return Err(too_many());
         }
         let pulls = uris.into_iter().filter_map(|uri| Some((self.review_at(&uri)?.1.to_string(), uri))).collect();
-        let mut watch = Watch { pool: self.accounts.as_ref().map(|it| it.pool.clone()), pulls, seen: HashMap::new() };
+        let mut watch =
+            Watch { database: self.accounts.as_ref().map(|it| it.database.clone()), pulls, seen: HashMap::new() };
         while watch.changed().await.map_err(unavailable)?.is_some() {}
         Ok(watch)
     }
 }
 
 pub struct Watch {
-    pool: Option<Database>,
+    database: Option<Database>,
     /// Each pull request, with its URI.
     pulls: Vec<(String, String)>,
     /// The newest review told of, by URI.
@@ -136,9 +137,10 @@ impl Watch {
     }
 
     async fn changed(&mut self) -> sqlx::Result<Option<String>> {
-        let Some(pool) = self.pool.as_ref().filter(|_| !self.pulls.is_empty()) else { return Ok(None) };
+        let Some(database) = self.database.as_ref().filter(|_| !self.pulls.is_empty()) else { return Ok(None) };
         let newest =
-            reviews::newest_ids(pool, &self.pulls.iter().map(|(pull, _)| pull.as_str()).collect::<Vec<_>>()).await?;
+            reviews::newest_ids(database, &self.pulls.iter().map(|(pull, _)| pull.as_str()).collect::<Vec<_>>())
+                .await?;
         let mut known = self.pulls.iter().filter_map(|(pull, uri)| Some((uri, *newest.get(pull)?)));
         Ok(known.find(|(uri, id)| self.seen.insert((*uri).clone(), *id) != Some(*id)).map(|(uri, _)| uri.clone()))
     }

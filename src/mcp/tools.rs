@@ -5,13 +5,12 @@ use std::sync::Arc;
 use anyhow::{Context, anyhow, bail};
 use rmcp::{
     ErrorData, RoleServer,
-    model::{CallToolRequestParams, CallToolResult, ContentBlock, ProgressNotificationParam},
+    model::{CallToolRequestParams, CallToolResult, ContentBlock},
     service::RequestContext,
 };
 use serde_json::{Value, json};
-use tokio::sync::watch;
 
-use super::{Backend, Reply};
+use super::{Backend, Reply, progress};
 use crate::{
     agent::Budget,
     domain::{
@@ -22,10 +21,9 @@ use crate::{
     },
     forge::{self, Forge, Pull},
     publish::{Publisher, markdown, marker::Kind},
-    review::{Options, Progress},
+    review::Options,
     source::Change,
     store::{dismissals, pulls},
-    telemetry,
     tools::NeverSend,
 };
 
@@ -93,9 +91,10 @@ impl Backend {
             let budget = Budget::new(self.reviewer.settings.review_tokens, None);
             return self.review(change, Options { author, rules_only, ..Options::new(&budget, policy) }, context).await;
         };
-        let earlier = pulls::load(&accounts.pool, &which).await?.and_then(|known| known.findings).unwrap_or_default();
+        let earlier =
+            pulls::load(&accounts.database, &which).await?.and_then(|known| known.findings).unwrap_or_default();
         let (dismissals, cache) =
-            (dismissals::for_pull(&accounts.pool, &which).await?, accounts.results(&which.repo, 0.0));
+            (dismissals::for_pull(&accounts.database, &which).await?, accounts.results(&which.repo, 0.0));
         let budget = accounts.budget_for(&*forge, &which, &pull).await?;
         let options =
             Options { cache: Some(&cache), earlier, dismissals, author, rules_only, ..Options::new(&budget, policy) };
@@ -127,47 +126,11 @@ impl Backend {
     }
 
     async fn review(&self, change: Change, options: Options<'_>, context: &Request) -> anyhow::Result<CallToolResult> {
-        // Sub-agents finished and planned.
-        let (counts, mut changes) = watch::channel((0, 0));
-        let count = |progress: Progress<'_>| {
-            counts.send_modify(|(done, planned)| match progress {
-                Progress::Planned(more) => *planned += more,
-                Progress::Finished(_) => *done += 1,
-            });
-            telemetry::count_agent(progress);
-        };
-        let (token, mut told) = (context.meta.get_progress_token(), None);
-        let mut tell = async |(done, planned): (usize, usize)| {
-            // Each notification must show more progress than the last.
-            if let Some(token) = token.clone().filter(|_| told.replace(done) != Some(done)) {
-                let message = if planned == 0 {
-                    "Running the rules".into()
-                } else {
-                    format!("{done} of {planned} sub-agents done")
-                };
-                let mut progress = ProgressNotificationParam::new(token, done as f64).with_message(message);
-                progress.total = (planned > 0).then_some(planned as f64);
-                let _ = context.peer.notify_progress(progress).await;
-            }
-        };
-        let options = Options { progress: Some(&count), ..options };
         let never_send = NeverSend::new(&self.reviewer.settings.never_send, &change.diff);
         let kept_back: Vec<_> =
             change.diff.files.iter().map(|file| file.path.clone()).filter(|path| never_send.matches(path)).collect();
-        let mut reviewing = std::pin::pin!(self.reviewer.review(change, &options));
-        loop {
-            let now = *changes.borrow_and_update();
-            tell(now).await;
-            tokio::select! {
-                report = &mut reviewing => {
-                    let last = *changes.borrow();
-                    tell(last).await;
-                    return Ok(outcome(&report, &kept_back));
-                }
-                () = context.ct.cancelled() => bail!("cancelled"),
-                _ = changes.changed() => {}
-            }
-        }
+        let reviewing = async { Ok(progress::review(&self.reviewer, change, options, context).await) };
+        Ok(outcome(&stoppable(context, reviewing).await?, &kept_back))
     }
 
     async fn comment_on_pr(&self, arguments: &Value) -> anyhow::Result<Value> {

@@ -1,4 +1,4 @@
-//! Models: one request at a time, with retries, a bound on concurrency and a circuit breaker.
+//! Models: each request has retries, a bound on concurrency and a circuit breaker.
 
 mod breaker;
 mod conversation;

@@ -5,7 +5,10 @@ use std::io::{Read, Write};
 use base64::{Engine, engine::general_purpose::STANDARD as BASE64};
 use pulldown_cmark::{Event, Tag, TagEnd};
 
-use crate::domain::{finding, history::Tracked};
+use crate::{
+    domain::{finding, history::Tracked},
+    forge::MARKER,
+};
 
 /// What the summary's list of findings may take, of the comment and once unpacked.
 pub const MAX_HISTORY_BYTES: usize = 14_000;
@@ -25,14 +28,15 @@ pub enum Kind {
 }
 
 impl Kind {
-    fn opening(self) -> &'static str {
-        match self {
-            Self::Summary => "<!-- tercet:summary ",
-            Self::History => "<!-- tercet:history ",
-            Self::Finding => "<!-- tercet:finding ",
-            Self::Reply => "<!-- tercet:reply ",
-            Self::Note => "<!-- tercet:note ",
-        }
+    fn opening(self) -> String {
+        let name = match self {
+            Self::Summary => "summary",
+            Self::History => "history",
+            Self::Finding => "finding",
+            Self::Reply => "reply",
+            Self::Note => "note",
+        };
+        format!("{MARKER}{name} ")
     }
 
     pub fn write(self, content: &str) -> String {
@@ -47,7 +51,7 @@ impl Kind {
                 Event::Start(Tag::BlockQuote(_)) => depth += 1,
                 Event::End(TagEnd::BlockQuote(_)) => depth -= 1,
                 Event::Html(html) | Event::InlineHtml(html) if depth == 0 => {
-                    let content = html.split_once(self.opening()).and_then(|(_, rest)| rest.split_once("-->"));
+                    let content = html.split_once(&self.opening()).and_then(|(_, rest)| rest.split_once("-->"));
                     found = content.map(|(content, _)| content.trim().to_owned()).or(found);
                 }
                 _ => {}

@@ -4,14 +4,14 @@
 use std::time::Duration;
 
 use serde_json::Value;
-use sqlx::{PgExecutor, PgTransaction};
+use sqlx::{PgConnection, PgExecutor};
 use tokio_util::sync::CancellationToken;
 
 use super::LEASE_SECONDS;
 use crate::database::Database;
 
 pub struct Claim {
-    pub(super) pool: Database,
+    pub(super) database: Database,
     pub(super) token: i64,
     pub key: String,
     pub payload: Value,
@@ -52,14 +52,19 @@ pub enum End<'a> {
 impl Claim {
     /// Call before a write that Postgres cannot fence. It renews the lease, so the write has all of one to land in.
     pub async fn confirm(&self) -> Result<(), ClaimError> {
-        if self.hold(&self.pool).await? { Err(ClaimError::Interrupted) } else { Ok(()) }
+        if self.hold(&self.database).await? { Err(ClaimError::Interrupted) } else { Ok(()) }
     }
 
     /// A transaction during which the job cannot pass to another worker.
-    pub async fn transaction(&self) -> Result<PgTransaction<'static>, ClaimError> {
-        let mut transaction = self.pool.begin().await?;
-        self.hold(&mut *transaction).await?;
-        Ok(transaction)
+    pub async fn transact<T>(
+        &self,
+        work: impl AsyncFnOnce(&mut PgConnection) -> sqlx::Result<T>,
+    ) -> Result<T, ClaimError> {
+        let held = async |transaction: &mut PgConnection| {
+            self.hold(&mut *transaction).await?;
+            Ok(work(transaction).await?)
+        };
+        self.database.transact(held).await
     }
 
     /// Whether an unfinished job in its lane, with a key that starts with `prefix`, has an earlier position.
@@ -67,7 +72,7 @@ impl Claim {
         let statement = "select exists (select from jobs own join jobs other using (lane)
                                         where own.key = $1 and other.position < own.position and starts_with(other.key, $2)
                                           and (other.state = 'waiting' or other.state = 'running'))";
-        Ok(sqlx::query_scalar(statement).bind(&self.key).bind(prefix).fetch_one(&self.pool).await?)
+        Ok(sqlx::query_scalar(statement).bind(&self.key).bind(prefix).fetch_one(&self.database).await?)
     }
 
     async fn hold(&self, executor: impl PgExecutor<'_>) -> Result<bool, ClaimError> {
@@ -96,6 +101,6 @@ impl Claim {
         );
         let ended =
             ended.bind(&self.key).bind(self.token).bind(state).bind(delay.as_secs_f64()).bind(cause).bind(refund);
-        if ended.execute(&self.pool).await?.rows_affected() == 0 { Err(ClaimError::Lost) } else { Ok(()) }
+        if ended.execute(&self.database).await?.rows_affected() == 0 { Err(ClaimError::Lost) } else { Ok(()) }
     }
 }

@@ -1,12 +1,13 @@
 -- Takes up to $1 jobs. Those whose worker died go first, with at most $4 suspects among them. Then goes the lane with
 -- the fewest running, then the one served longest ago, which is what keeps a single worker fair. Lanes are found by
 -- hopping through the index, so a long backlog in one costs nothing.
-with recursive lanes as (
-    select min(lane) as lane from jobs where state = 'waiting'
+with recursive lanes (lane, due_at) as (
+    (select lane, run_at from jobs where state = 'waiting' order by lane, run_at limit 1)
     union all
-    select (select min(lane) from jobs where state = 'waiting' and lane > lanes.lane)
-    from lanes
-    where lane is not null
+    select next.*
+    from lanes,
+         lateral (select lane, run_at from jobs where state = 'waiting' and lane > lanes.lane
+                  order by lane, run_at limit 1) next
 ),
 -- More are ranked than are wanted, since another replica may be taking the first ones.
 ranked as materialized (
@@ -17,14 +18,18 @@ ranked as materialized (
      order by crashes, run_at limit $1 + 8)
     union all
     (select next.key
-     from lanes,
-          lateral (select count(*) from jobs where state = 'running' and lane = lanes.lane) busy,
-          lateral (select max(started_at) as at from jobs where lane = lanes.lane) served,
+     from (select lane, busy.count, served.at
+           from lanes,
+                lateral (select count(*) from jobs where state = 'running' and lane = lanes.lane) busy,
+                lateral (select max(started_at) as at from jobs where lane = lanes.lane) served
+           where due_at <= now()
+           order by busy.count, served.at nulls first, due_at
+           limit $1 * 2 + 8) first,
           lateral (select key, run_at from jobs
-                   where state = 'waiting' and lane = lanes.lane and run_at <= now() and crashes = 0
+                   where state = 'waiting' and lane = first.lane and run_at <= now() and crashes = 0
                    order by run_at limit $1 + 8) next
-     order by busy.count + row_number() over (partition by lanes.lane order by next.run_at),
-              served.at nulls first, next.run_at
+     order by first.count + row_number() over (partition by first.lane order by next.run_at),
+              first.at nulls first, next.run_at
      limit $1 * 2 + 8)
 ),
 taken as materialized (

@@ -1,5 +1,7 @@
 //! Statements on jobs that no claim is needed for.
 
+use std::collections::HashSet;
+
 use serde_json::Value;
 use sqlx::{PgConnection, Result};
 
@@ -20,28 +22,36 @@ pub struct NewJob {
 ///
 /// An event that arrives late interrupts nothing, but still causes a run: dropping it would trust the sender's clock
 /// with work that could be lost.
-pub async fn enqueue(transaction: &mut PgConnection, job: &NewJob) -> Result<bool> {
-    sqlx::query_scalar(
-        "insert into jobs (key, lane, payload, position) values ($1, $2, $3, $4)
+pub async fn enqueue(transaction: &mut PgConnection, jobs: &[NewJob]) -> Result<bool> {
+    // In key order, so that two batches cannot deadlock.
+    let statement = "insert into jobs (key, lane, payload, position)
+         select * from unnest($1::text[], $2::text[], $3::jsonb[], $4::bigint[]) order by 1
          on conflict (key) do update set
              payload = excluded.payload,
              position = greatest(jobs.position, excluded.position),
              state = case jobs.state when 'running' then 'running' else 'waiting' end,
              again = jobs.state = 'running',
-             interrupted = jobs.state = 'running' and (jobs.interrupted or $5 and excluded.position >= jobs.position),
+             interrupted = jobs.state = 'running'
+                 and (jobs.interrupted or jobs.key = any ($5) and excluded.position >= jobs.position),
              attempts = 0,
              crashes = least(jobs.crashes, $6),
              run_at = case jobs.state when 'waiting' then least(jobs.run_at, now()) else now() end
-         returning interrupted",
-    )
-    .bind(&job.key)
-    .bind(&job.lane)
-    .bind(&job.payload)
-    .bind(job.position)
-    .bind(job.interrupts)
-    .bind(CRASHES_TO_SUSPECT as i32)
-    .fetch_one(transaction)
-    .await
+         returning interrupted";
+    let (mut left, mut interrupted) = (Vec::from_iter(jobs), false);
+    while !left.is_empty() {
+        // One statement can change a row only once.
+        let mut keys = HashSet::new();
+        let now: Vec<_> = left.extract_if(.., |job| keys.insert(&job.key)).collect();
+        let upsert = sqlx::query_scalar(statement)
+            .bind(Vec::from_iter(now.iter().map(|job| job.key.as_str())))
+            .bind(Vec::from_iter(now.iter().map(|job| job.lane.as_str())))
+            .bind(Vec::from_iter(now.iter().map(|job| &job.payload)))
+            .bind(Vec::from_iter(now.iter().map(|job| job.position)))
+            .bind(Vec::from_iter(now.iter().filter(|job| job.interrupts).map(|job| job.key.as_str())))
+            .bind(CRASHES_TO_SUSPECT as i32);
+        interrupted |= upsert.fetch_all(&mut *transaction).await?.contains(&true);
+    }
+    Ok(interrupted)
 }
 
 /// Returns whether a run must now stop. A cancellation that is older than the job does nothing.
@@ -54,11 +64,11 @@ pub async fn cancel(transaction: &mut PgConnection, key: &str, position: i64) ->
 }
 
 /// With `suspect`, one of them may be a job that was running each of the last times that a worker died.
-pub async fn claim(pool: &Database, most: usize, suspect: bool) -> Result<Vec<Claim>> {
+pub async fn claim(database: &Database, most: usize, suspect: bool) -> Result<Vec<Claim>> {
     let rows = sqlx::query_as(include_str!("claim.sql")).bind(most as i64).bind(LEASE_SECONDS);
     let rows = rows.bind(CRASHES_TO_SUSPECT as i32).bind(i64::from(suspect));
     let claim = |(key, payload, token, attempt, crashes, last_cause): (_, _, _, i32, i32, _)| Claim {
-        pool: pool.clone(),
+        database: database.clone(),
         key,
         payload,
         token,
@@ -67,36 +77,36 @@ pub async fn claim(pool: &Database, most: usize, suspect: bool) -> Result<Vec<Cl
         last_cause,
         stop: Default::default(),
     };
-    Ok(rows.fetch_all(pool).await?.into_iter().map(claim).collect())
+    Ok(rows.fetch_all(database).await?.into_iter().map(claim).collect())
 }
 
 /// Makes a job that has ended, or is running, run once more.
-pub(super) async fn run_again(pool: &Database, key: &str) -> Result<()> {
+pub(super) async fn run_again(database: &Database, key: &str) -> Result<()> {
     let statement =
         "update jobs set again = state = 'running', state = case state when 'done' then 'waiting' else state end
                      where key = $1 and (state = 'done' or state = 'running' and not interrupted)";
-    sqlx::query(statement).bind(key).execute(pool).await.map(drop)
+    sqlx::query(statement).bind(key).execute(database).await.map(drop)
 }
 
 /// Extends leases. Returns the tokens whose runs may go on.
-pub(super) async fn renew(pool: &Database, tokens: &[i64]) -> Result<Vec<i64>> {
+pub(super) async fn renew(database: &Database, tokens: &[i64]) -> Result<Vec<i64>> {
     // A row that another process has locked is passed over, so that a frozen one costs no other job its lease.
     let statement = "with renewed as (
                          update jobs set lease_until = now() + make_interval(secs => $2)
                          where key = any (array(
                              select key from jobs where state = 'running' and token = any ($1) for update skip locked)))
                      select token from jobs where state = 'running' and token = any ($1) and not interrupted";
-    sqlx::query_scalar(statement).bind(tokens).bind(LEASE_SECONDS).fetch_all(pool).await
+    sqlx::query_scalar(statement).bind(tokens).bind(LEASE_SECONDS).fetch_all(database).await
 }
 
 /// Takes jobs back from workers that have gone silent. That counts as a crash, and not as an attempt.
-pub async fn expire_leases(pool: &Database) -> Result<u64> {
+pub async fn expire_leases(database: &Database) -> Result<u64> {
     let statement = "update jobs set state = case when interrupted and not again then 'cancelled' else 'waiting' end,
                          again = false, interrupted = false, lease_until = null, cause = 'its worker stopped',
                          attempts = greatest(attempts - 1, 0), crashes = crashes + 1
                      where key = any (array(
                          select key from jobs where state = 'running' and lease_until < now() for update skip locked))";
-    Ok(sqlx::query(statement).execute(pool).await?.rows_affected())
+    Ok(sqlx::query(statement).execute(database).await?.rows_affected())
 }
 
 #[derive(sqlx::FromRow)]
@@ -108,7 +118,7 @@ pub struct Depth {
     pub oldest_seconds: f64,
 }
 
-pub async fn depth(pool: &Database) -> Result<Depth> {
+pub async fn depth(database: &Database) -> Result<Depth> {
     sqlx::query_as(
         "select count(*) as waiting,
                 (select count(*) from jobs where state = 'running') as running,
@@ -116,6 +126,6 @@ pub async fn depth(pool: &Database) -> Result<Depth> {
                 greatest(extract(epoch from now() - min(run_at)), 0)::float8 as oldest_seconds
          from jobs where state = 'waiting'",
     )
-    .fetch_one(pool)
+    .fetch_one(database)
     .await
 }

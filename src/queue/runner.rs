@@ -50,7 +50,7 @@ pub trait Handler: Send + Sync + 'static {
 }
 
 pub struct Runner<H> {
-    pool: Database,
+    database: Database,
     wakeups: Arc<Wakeups>,
     handler: H,
     workers: usize,
@@ -60,13 +60,13 @@ pub struct Runner<H> {
 }
 
 impl<H: Handler> Runner<H> {
-    pub fn new(pool: Database, wakeups: Arc<Wakeups>, handler: H, workers: usize, attempts: usize) -> Arc<Self> {
-        Arc::new(Self { pool, wakeups, handler, workers, attempts, running: Mutex::default() })
+    pub fn new(database: Database, wakeups: Arc<Wakeups>, handler: H, workers: usize, attempts: usize) -> Arc<Self> {
+        Arc::new(Self { database, wakeups, handler, workers, attempts, running: Mutex::default() })
     }
 
     /// Claims until `drain` fires, then lets runs finish until `leave` does. The rest go back to the queue.
     pub async fn run(self: Arc<Self>, drain: CancellationToken, leave: CancellationToken) {
-        let _listening = AbortOnDropHandle::new(tokio::spawn(self.wakeups.clone().listen(self.pool.clone())));
+        let _listening = AbortOnDropHandle::new(tokio::spawn(self.wakeups.clone().listen(self.database.clone())));
         let _leasing = AbortOnDropHandle::new(tokio::spawn(self.clone().keep_leases()));
         let (mut runs, mut reachable) = (JoinSet::new(), true);
         let mut suspect = None::<AbortHandle>;
@@ -74,7 +74,7 @@ impl<H: Handler> Runner<H> {
             while runs.try_join_next().is_some() {}
             if runs.len() < self.workers {
                 suspect.take_if(|run| run.is_finished());
-                let claimed = jobs::claim(&self.pool, self.workers - runs.len(), suspect.is_none()).await;
+                let claimed = jobs::claim(&self.database, self.workers - runs.len(), suspect.is_none()).await;
                 if let (Err(error), true) = (&claimed, reachable) {
                     tracing::warn!(%error, "cannot claim jobs; waiting for the database");
                 }
@@ -134,7 +134,7 @@ impl<H: Handler> Runner<H> {
         for _ in 0..TRIES_TO_END {
             let ended = match claim.end(&end).await {
                 // This process may have frozen between a check and its write, and so have written over newer work.
-                Err(ClaimError::Lost) => jobs::run_again(&self.pool, &claim.key).await.map_err(Into::into),
+                Err(ClaimError::Lost) => jobs::run_again(&self.database, &claim.key).await.map_err(Into::into),
                 ended => ended,
             };
             let Err(error) = ended else { break };
@@ -159,7 +159,7 @@ impl<H: Handler> Runner<H> {
                 }
                 renewed = Instant::now();
             }
-            if let Ok(expired @ 1..) = jobs::expire_leases(&self.pool).await {
+            if let Ok(expired @ 1..) = jobs::expire_leases(&self.database).await {
                 tracing::warn!(jobs = expired, "took back jobs whose worker stopped");
                 self.wakeups.announce(false);
             }
@@ -169,7 +169,7 @@ impl<H: Handler> Runner<H> {
     async fn renew(&self) -> sqlx::Result<()> {
         let running = self.running().clone();
         if !running.is_empty() {
-            let going_on = jobs::renew(&self.pool, &running.keys().copied().collect::<Vec<_>>()).await?;
+            let going_on = jobs::renew(&self.database, &running.keys().copied().collect::<Vec<_>>()).await?;
             running.iter().filter(|(token, _)| !going_on.contains(token)).for_each(|(_, stop)| stop.cancel());
         }
         Ok(())

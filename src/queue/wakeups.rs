@@ -32,28 +32,28 @@ impl Wakeups {
     }
 
     /// Passes announcements on to other processes. Behind a pooler nothing can listen, and they poll.
-    pub async fn relay(self: Arc<Self>, pool: Database) {
-        while !pool.is_pooled() {
+    pub async fn relay(self: Arc<Self>, database: Database) {
+        while !database.is_pooled() {
             let message = tokio::select! {
                 () = self.outgoing[0].notified() => "work",
                 () = self.outgoing[1].notified() => "interruption",
             };
-            let _ = sqlx::query("select pg_notify($1, $2)").bind(CHANNEL).bind(message).execute(&pool).await;
+            let _ = sqlx::query("select pg_notify($1, $2)").bind(CHANNEL).bind(message).execute(&database).await;
             tokio::time::sleep(SPACING).await;
         }
     }
 
     /// Hears other processes' announcements.
-    pub async fn listen(self: Arc<Self>, pool: Database) {
-        while !pool.is_pooled() {
-            let Err(error) = self.listen_until_failure(&pool).await;
+    pub async fn listen(self: Arc<Self>, database: Database) {
+        while !database.is_pooled() {
+            let Err(error) = self.listen_until_failure(&database).await;
             tracing::debug!(%error, "not listening for wake-ups; polling meanwhile");
             tokio::time::sleep(Duration::from_secs(1)).await;
         }
     }
 
-    async fn listen_until_failure(&self, pool: &Database) -> sqlx::Result<std::convert::Infallible> {
-        let mut listener = pool.listener().await?;
+    async fn listen_until_failure(&self, database: &Database) -> sqlx::Result<std::convert::Infallible> {
+        let mut listener = database.listener().await?;
         listener.listen(CHANNEL).await?;
         // Whatever came before the subscription was missed.
         self.hear(true);

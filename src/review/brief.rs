@@ -16,6 +16,7 @@ use crate::{
 };
 
 const MAX_OTHER_FILES: usize = 20;
+const MAX_FINDINGS: usize = 20;
 const MAX_REMARKS: usize = 12;
 const MAX_CONVENTION_BYTES: usize = 40_000;
 
@@ -31,7 +32,7 @@ impl Briefs<'_> {
     pub fn chunk(&self, pieces: &[Piece<'_>]) -> String {
         let mut brief = excerpts(self.session, self.computed, pieces, self.chunk_bytes);
         let shown = |finding: &&Finding| pieces.iter().any(|piece| piece.file.path == finding.path);
-        for finding in self.computed.checked.findings.iter().filter(shown).take(MAX_OTHER_FILES) {
+        for finding in self.computed.checked.findings.iter().filter(shown).take(MAX_FINDINGS) {
             let _ =
                 writeln!(brief, "Already reported, do not repeat: {}:{} {}", finding.path, finding.line, finding.title);
         }
@@ -73,10 +74,10 @@ pub fn excerpts(session: &Session<'_>, computed: &Computed, pieces: &[Piece<'_>]
         let _ = writeln!(brief, "Title: {}\nDescription: {description}", text::clip(&change.title, 200));
     }
     let is_other = |path: &str| pieces.iter().all(|p| p.file.path != path) && !session.gateway.never_send.matches(path);
-    let others: Vec<_> = change.diff.files.iter().filter(|file| is_other(&file.path)).collect();
-    let named: Vec<_> = others.iter().take(MAX_OTHER_FILES).map(|file| excerpt::label(file)).collect();
+    let mut others = change.diff.files.iter().filter(|file| is_other(&file.path));
+    let named: Vec<_> = others.by_ref().take(MAX_OTHER_FILES).map(excerpt::label).collect();
     if !named.is_empty() {
-        let more = if others.len() > named.len() { format!(" ({} in all)", others.len()) } else { String::new() };
+        let more = others.next().map(|_| format!(" (of {} files in all)", change.diff.files.len())).unwrap_or_default();
         let _ = writeln!(brief, "Also changed, not shown here{more}: {}", named.join(", "));
     }
     let mut spare = chunk_bytes.saturating_sub(pieces.iter().map(Piece::bytes).sum());

@@ -56,9 +56,7 @@ pub async fn choose(
 ) -> Vec<Arc<Skill>> {
     let options = session.options;
     let is_settled = |skill: &Arc<Skill>| {
-        let is_listed =
-            options.roster.is_some() || session.named.contains(&skill.name) || registry.roster().contains(&skill.name);
-        is_listed || skill.header.paths.is_some() || skill.header.reads_description
+        options.roster.is_some() || session.named.contains(&skill.name) || registry.needs_no_choosing(skill)
     };
     let concerned = enabled.into_iter().filter(|skill| paths.iter().any(|path| skill.covers(path)));
     let (mut chosen, undecided): (Vec<_>, Vec<_>) = concerned.partition(is_settled);

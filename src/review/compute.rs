@@ -1,21 +1,13 @@
-//! The stage that needs no model: credentials, rules and scripts.
+//! The stage that needs no model: credentials and rules.
 
 use std::{collections::HashMap, sync::Arc};
 
 use super::filter::{self, LeftOut};
 use crate::{
-    checks::{self, Checked, Rulebook, credentials, scripts, suppression},
-    config::ReviewSettings,
-    domain::{
-        diff::{FileDiff, Status},
-        finding::Finding,
-        report::Report,
-        secrets::Masker,
-        text,
-    },
-    skills::{Origin, Skill},
+    checks::{self, Checked, Rulebook, credentials, suppression},
+    domain::{diff::Status, finding::Finding, report::Report, secrets::Masker, text},
+    skills::Skill,
     source::Change,
-    tools::NeverSend,
 };
 
 /// Edited files fetched one by one from a forge. Of any more, rules and sub-agents see the hunks.
@@ -85,63 +77,11 @@ pub async fn sources(change: &Change, left_out: &[Option<LeftOut>]) -> Sources {
     files.texts(&entries, MAX_SOURCE_CALLS).await.into_iter().filter_map(|(path, text)| Some((path, text?))).collect()
 }
 
-fn make_safe(finding: &mut Finding, masker: &Masker) {
+pub fn make_safe(finding: &mut Finding, masker: &Masker) {
     let Finding { path, title, detail, evidence, suggestion, .. } = finding;
     for (words, most) in
         [(title, 150), (detail, 1000), (evidence, 400)].into_iter().chain(suggestion.as_mut().map(|code| (code, 4000)))
     {
         *words = text::clip(&masker.mask_file(path, words).replace('\0', ""), most);
     }
-}
-
-/// A script that fails makes the review incomplete. A repository's scripts are never run.
-pub async fn run_scripts(
-    change: &Change,
-    files: &[&FileDiff],
-    skills: &[Arc<Skill>],
-    settings: &ReviewSettings,
-    masker: &Masker,
-    report: &mut Report,
-) -> Vec<Finding> {
-    let (mut findings, never_send) = (Vec::new(), NeverSend::new(&settings.never_send, &change.diff));
-    for skill in skills {
-        if skill.scripts.is_empty() {
-            continue;
-        }
-        if skill.origin == Origin::Repository {
-            report.notes.push(format!(
-                "The scripts of `{}` were not run: only the operator's skills may have them.",
-                skill.name
-            ));
-            continue;
-        }
-        let shown = files.iter().copied().filter(|file| skill.covers(&file.path) && !never_send.matches(&file.path));
-        let (title, description) = (change.title.as_str(), change.description.as_deref());
-        let mut input =
-            scripts::Input { title, description, files: shown.collect(), repository_files: Default::default() };
-        if input.files.is_empty() && !skill.header.reads_description {
-            continue;
-        }
-        for path in &skill.header.script_files {
-            let Some(policy) = &change.policy else { break };
-            match policy.read(path).await {
-                Ok(text) => {
-                    input.repository_files.extend(text.map(|text| (path.clone(), masker.mask_file(path, &text))))
-                }
-                Err(error) => super::unreadable(report, &format!("`{path}`"), &error),
-            }
-        }
-        let runs = skill.scripts.iter().map(|script| scripts::run(skill, script, &input, settings.agent_timeout));
-        for (script, result) in skill.scripts.iter().zip(futures::future::join_all(runs).await) {
-            match result {
-                Ok(found) => findings.extend(found),
-                Err(error) => {
-                    let cause = text::clip(&text::one_line(&masker.mask(&format!("{error:#}"))), 300);
-                    report.gaps.push(format!("The script `{}/{script}` did not finish: {cause}.", skill.name));
-                }
-            }
-        }
-    }
-    findings.iter_mut().for_each(|finding| make_safe(finding, masker));
-    findings
 }

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     agent::Claim,
-    domain::{diff::FileDiff, finding::Finding, paths, report::Report, text},
+    domain::{diff::FileDiff, finding::Finding, report::Report, text},
     skills::{Registry, Skill},
 };
 
@@ -41,6 +41,9 @@ pub async fn consult(
         None => Ok(Conventions::default()),
     };
     let conventions = conventions.map_err(|error| unreadable(report, "conventions", &error)).unwrap_or_default();
+    report
+        .notes
+        .extend(conventions.is_partial.then(|| "The deepest folders were not searched for conventions.".into()));
     let plan = plan::plan(session, &files, &skills, &conventions).await;
     let (chunk_bytes, conventions_were_cut) = (plan.chunk_bytes, false.into());
     let briefs = Briefs { session, conventions: &conventions, computed, chunk_bytes, conventions_were_cut };
@@ -74,7 +77,7 @@ fn ground(claim: &Claim, skill: &Skill, anchors: &Anchors<'_>, briefs: &Briefs<'
     if let Some(quote) = claim
         .convention
         .as_ref()
-        .filter(|quote| skill.header.reads_conventions && !paths::listed("n/a none null -", quote.trim()))
+        .filter(|quote| skill.header.reads_conventions && !text::listed("n/a none null -", quote.trim()))
     {
         let source = &briefs.conventions.source_of(&anchor.path, quote)?.path;
         detail = format!("{detail} `{source}` says: \"{}\"", text::clip(&text::one_line(quote), 300));

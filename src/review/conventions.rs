@@ -3,28 +3,37 @@
 use std::{collections::HashMap, sync::Arc};
 
 use crate::{
-    domain::{paths, secrets::Masker},
+    domain::{paths, secrets::Masker, text},
     source::{Files, MAX_FILE_BYTES, Result},
     tools::Gateway,
 };
 
 const NAMES: [&str; 3] = ["REVIEW.md", "AGENTS.md", "CLAUDE.md"];
 
-/// Documents by the folder that they govern.
 #[derive(Default)]
-pub struct Conventions(HashMap<String, Vec<Document>>);
+pub struct Conventions {
+    by_folder: HashMap<String, Vec<Document>>,
+    /// The deepest folders were left out, for want of calls to the forge.
+    pub is_partial: bool,
+}
 
 pub struct Document {
     pub path: String,
     pub text: Arc<str>,
+    pub digest: String,
 }
 
 impl Conventions {
     /// Reads the documents in the folders above `changed`.
     pub async fn load(files: &Files, changed: &[&str], gateway: &Gateway<'_>) -> Result<Self> {
-        let folders: std::collections::BTreeSet<_> = changed.iter().flat_map(|path| paths::ancestors(path)).collect();
-        let mut found = Vec::new();
-        for folder in folders {
+        let folders = changed.iter().flat_map(|path| paths::ancestors(path));
+        let by_depth = folders.map(|folder| (paths::ancestors(&paths::join(folder, "-")).count(), folder));
+        let (mut found, mut conventions) = (Vec::new(), Self::default());
+        for (_, folder) in by_depth.collect::<std::collections::BTreeSet<_>>() {
+            if files.reads_left() <= found.len() + 2 * NAMES.len() {
+                conventions.is_partial = true;
+                break;
+            }
             for name in NAMES {
                 for name in [name, &name.to_lowercase()] {
                     let entry = files.entry(&paths::join(folder, name)).await?;
@@ -33,7 +42,6 @@ impl Conventions {
             }
         }
         let reads = found.iter().map(|entry| files.read(&entry.path));
-        let mut conventions = Self::default();
         for (entry, text) in found.iter().zip(futures::future::try_join_all(reads).await?) {
             conventions.add(&entry.path, &text.unwrap_or_default(), gateway.masker);
         }
@@ -42,16 +50,16 @@ impl Conventions {
 
     fn add(&mut self, path: &str, text: &str, masker: &Masker) {
         let text: Arc<str> = masker.mask_file(path, text.trim()).replace('\r', "").into();
-        let documents = self.0.entry(paths::folder(path).to_owned()).or_default();
+        let documents = self.by_folder.entry(paths::folder(path).to_owned()).or_default();
         // One of these files is often a copy of another.
         if !text.is_empty() && documents.iter().all(|other| other.text != text) {
-            documents.push(Document { path: path.to_owned(), text });
+            documents.push(Document { path: path.to_owned(), digest: text::digest([&*text]), text });
         }
     }
 
     /// The documents over `path`, nearest first.
     pub fn over<'a>(&'a self, path: &'a str) -> impl Iterator<Item = &'a Document> {
-        paths::ancestors(path).filter_map(|folder| self.0.get(folder)).flatten()
+        paths::ancestors(path).filter_map(|folder| self.by_folder.get(folder)).flatten()
     }
 
     /// The documents over any of `changed`, nearest first, in at most `limit` bytes. Also whether some were cut.

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::domain::paths::listed;
+use crate::domain::text::listed;
 
 const DEFINERS: &str = "def fn func function fun sub proc";
 const NOT_DEFINERS: &str = "if else elif elsif for foreach while do switch match case when try catch except finally \

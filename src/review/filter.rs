@@ -4,8 +4,8 @@ use crate::{
     checks::credentials::Scrutiny,
     domain::{
         diff::{Content, Diff, FileDiff, LineKind, Status},
-        paths::{self, listed},
         policy::Policy,
+        {paths, text::listed},
     },
 };
 
@@ -32,7 +32,7 @@ pub enum LeftOut {
     NoLinesChanged,
     NeverSend,
     NoSkill,
-    /// The only one that nobody chose, so the only one that makes a review incomplete.
+    /// Nobody chose it, so it always makes a review incomplete.
     Withheld,
 }
 

@@ -10,7 +10,7 @@ use regex::bytes::{RegexSet, RegexSetBuilder};
 
 use crate::{
     checks::credentials,
-    domain::{finding::Finding, paths::listed},
+    domain::{finding::Finding, text::listed},
 };
 
 /// Common faults, each under the names that it goes by. The first that matches counts.

@@ -18,7 +18,9 @@ mod memory;
 mod merge;
 mod mistakes;
 mod plan;
+mod progress;
 mod risk;
+mod scripts;
 mod session;
 mod share;
 mod suggestion;
@@ -29,8 +31,9 @@ use filter::LeftOut;
 pub use follow::close_those_gone;
 pub use memory::ResultCache;
 pub use mistakes::mistakes_in;
+pub use progress::{Progress, Tally};
 pub use share::Shared;
-pub use verify::NAME as SECOND_OPINION;
+pub use verify::{NAME as SECOND_OPINION, REFUTED};
 
 use self::session::Session;
 use crate::{
@@ -42,7 +45,7 @@ use crate::{
         history::{Dismissal, Tracked},
         policy::Policy,
         pull::User,
-        report::{AgentReport, Report},
+        report::Report,
         secrets::Masker,
     },
     model::Models,
@@ -95,12 +98,6 @@ impl<'a> Options<'a> {
     }
 }
 
-pub enum Progress<'a> {
-    /// This many more sub-agents will run.
-    Planned(usize),
-    Finished(&'a AgentReport),
-}
-
 pub struct Reviewer {
     pub settings: ReviewSettings,
     pub skills: Registry,
@@ -144,7 +141,7 @@ impl Reviewer {
         let mut computed =
             compute::run_rules(&mut change, &left_out, &skills, sources, &self.masker, &mut report).await;
         let (files, masker) = (remaining(&change.diff.files, &left_out), computed.masker.clone());
-        let scripted = compute::run_scripts(&change, &files, &skills, &self.settings, &masker, &mut report).await;
+        let scripted = scripts::run(&change, &files, &skills, &self.settings, &masker, &mut report).await;
         computed.checked.findings.extend(scripted);
         let (checked, rules_finished) = (&computed.checked, report.gaps.is_empty());
 

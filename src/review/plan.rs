@@ -61,7 +61,7 @@ pub async fn plan<'a>(
     let kept = session.memory.recall::<Vec<Claim>>(&keys.iter().flatten().flatten().cloned().collect::<Vec<_>>()).await;
 
     // Pieces that need the same skills share chunks, so that those skills share a cached prefix.
-    let (mut groups, mut reused) = (Vec::<(Vec<usize>, Vec<usize>)>::new(), Vec::new());
+    let (mut groups, mut reused) = (HashMap::<Vec<usize>, Vec<usize>>::new(), Vec::new());
     let mut unchanged = HashMap::new();
     for (at, piece) in pieces.iter().enumerate() {
         let mut needed = Vec::new();
@@ -74,9 +74,8 @@ pub async fn plan<'a>(
                 _ => needed.push(which),
             }
         }
-        match groups.iter_mut().find(|(skills, _)| *skills == needed) {
-            Some((_, members)) => members.push(at),
-            None => groups.extend((!needed.is_empty()).then(|| (needed, vec![at]))),
+        if !needed.is_empty() {
+            groups.entry(needed).or_default().push(at);
         }
     }
     let mut packed: Vec<_> = groups
@@ -116,10 +115,11 @@ fn keys(
     };
     let reviewers: Vec<_> = skills.iter().map(reviewer).collect();
     let for_piece = |piece: &Piece<'_>| {
-        let (patch, rules) = (piece.digest(), text::digest(conventions.over(&piece.file.path).map(|d| &*d.text)));
+        let (patch, documents) =
+            (piece.digest(), text::digest(conventions.over(&piece.file.path).map(|it| &it.digest)));
         let key = |(skill, reviewer): (&Arc<Skill>, &String)| {
-            let rules = if skill.header.reads_conventions { &rules } else { "" };
-            skill.covers(&piece.file.path).then(|| text::digest([reviewer, &patch, rules]))
+            let documents = if skill.header.reads_conventions { &documents } else { "" };
+            skill.covers(&piece.file.path).then(|| text::digest([reviewer, &patch, documents]))
         };
         skills.iter().zip(&reviewers).map(key).collect()
     };

@@ -11,7 +11,7 @@ use crate::{
 };
 
 pub struct Shared {
-    /// Masked, and with only the files that a review would read, and the deleted ones.
+    /// Masked, and with only the files that a review would read, and the deleted and oversized ones.
     pub change: Change,
     /// Each with the reason.
     pub left_out: Vec<(FileDiff, &'static str)>,

@@ -5,7 +5,9 @@ use crate::{
     checks,
     domain::{
         diff::{FileDiff, LineKind, Status},
-        paths, text,
+        paths,
+        secrets::MASK,
+        text,
     },
 };
 
@@ -22,7 +24,7 @@ pub fn replacement(suggestion: &str, anchor: &Anchor, file: &FileDiff, source: O
     let (first, last) = (anchor.line as usize - 1, anchor.end_line as usize);
     let old = lines.get(first..last)?.join("\n");
     // The model saw a mask where a credential stands, and applying its words would write the mask there.
-    if suggestion.contains("[masked]") || anchor.code.contains("[masked]") {
+    if suggestion.contains(MASK) || anchor.code.contains(MASK) {
         return None;
     }
     let parses = |new: &String| {

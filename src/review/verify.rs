@@ -22,6 +22,8 @@ use crate::{
 };
 
 pub const NAME: &str = "second-opinion";
+/// Opens the reason in its report.
+pub const REFUTED: &str = "refuted";
 const PROMPT: &str = include_str!("prompts/verifier.md");
 /// The most severe are checked. The rest are shown as unverified.
 const MOST_FINDINGS: usize = 50;
@@ -119,7 +121,7 @@ async fn judge(session: &Session<'_>, computed: &Computed, followed: &Followed<'
     let mut report = run_report(NAME, None, &run, vec![path.clone()]);
     let confirmed = run.answer.confirmed.filter(|_| run.failure.is_none());
     if let Some(confirmed) = confirmed {
-        let verdict = if confirmed { "confirmed" } else { "refuted" };
+        let verdict = if confirmed { "confirmed" } else { REFUTED };
         report.reason = Some(format!("{verdict} \"{title}\": {}", session.gateway.masker.mask(&run.answer.reason)));
         session.memory.keep(vec![(key_for(confirmed), Kept { answer: confirmed, reads: run.tool_calls })]).await;
     }

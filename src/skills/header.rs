@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{Header, Risk};
-use crate::domain::{finding::Category, paths::Globs, text};
+use crate::domain::{finding::Category, globs::Globs, text};
 
 /// The Agent Skills specification's limit.
 const MAX_DESCRIPTION: usize = 1024;
@@ -120,7 +120,7 @@ impl Fields {
     }
 
     fn is_on(&self, key: &str) -> bool {
-        self.text(key).is_some_and(|value| crate::domain::paths::listed("true yes on", &value))
+        self.text(key).is_some_and(|value| crate::domain::text::listed("true yes on", &value))
     }
 }
 

@@ -13,7 +13,7 @@ pub use registry::{REPOSITORY_FOLDER, Registry, is_bundled};
 use crate::{
     domain::{
         finding::{Category, DESCRIPTION},
-        paths::Globs,
+        globs::Globs,
     },
     source::Files,
 };

@@ -12,6 +12,8 @@ use crate::{
 
 pub const REPOSITORY_FOLDER: &str = ".tercet/skills";
 const MAX_SKILLS: usize = 200;
+/// For conventions, which are read from the same commit.
+const READS_KEPT: usize = 50;
 
 static BUNDLED: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/skills");
 
@@ -72,12 +74,17 @@ impl Registry {
             is_rule_file(&entry.path) || paths::file_name(&entry.path).eq_ignore_ascii_case("SKILL.md")
         };
         let wanted: Vec<_> = folders.values().take(MAX_SKILLS).flatten().filter(is_read).cloned().collect();
-        files.texts(&wanted, MAX_SKILLS).await;
+        let at_hand = files.texts(&wanted, MAX_SKILLS).await;
 
         let mut registry = self.clone();
         for (number, (name, entries)) in folders.iter().enumerate() {
             let loaded = match main_file(entries, root) {
                 _ if number >= MAX_SKILLS => Err(format!("only {MAX_SKILLS} skills are read from one place")),
+                _ if files.reads_left() <= READS_KEPT
+                    && entries.iter().filter(is_read).any(|it| !at_hand.contains_key(&it.path)) =>
+                {
+                    Err("the skills before it took all the calls that a review may make to the forge".into())
+                }
                 Some(main) if main.size <= MAX_FILE_BYTES => {
                     let file = files.text(main).await?.unwrap_or_default();
                     let mut rules = BTreeMap::new();
@@ -144,6 +151,11 @@ impl Registry {
         self.skills.values()
     }
 
+    /// Otherwise a model says whether it runs.
+    pub fn needs_no_choosing(&self, skill: &Skill) -> bool {
+        self.roster().contains(&skill.name) || skill.header.paths.is_some() || skill.header.reads_description
+    }
+
     pub fn roster(&self) -> &[String] {
         self.get(LEAD).map_or(&[], |lead| &lead.header.roster)
     }
@@ -155,8 +167,8 @@ pub fn is_bundled(name: &str) -> bool {
 
 /// ast-grep keeps examples in `rule-tests/`.
 fn is_rule_file(path: &str) -> bool {
-    paths::listed("yml yaml", &paths::extension(path))
-        && paths::listed("rules rule-tests", paths::file_name(paths::folder(path)))
+    text::listed("yml yaml", &paths::extension(path))
+        && text::listed("rules rule-tests", paths::file_name(paths::folder(path)))
 }
 
 /// Not a helper module, a data file or something in a folder below.
@@ -164,7 +176,7 @@ fn is_program(name: &str) -> bool {
     let extension = paths::extension(name);
     !name.contains('/')
         && !name.starts_with('_')
-        && (extension.is_empty() || paths::listed("py sh bash js mjs rb pl", &extension))
+        && (extension.is_empty() || text::listed("py sh bash js mjs rb pl", &extension))
 }
 
 fn main_file<'a>(entries: &'a [Entry], root: &str) -> Option<&'a Entry> {

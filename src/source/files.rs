@@ -221,6 +221,11 @@ impl Files {
         Some(text.into())
     }
 
+    /// How many more files or folders can be fetched one by one.
+    pub fn reads_left(&self) -> usize {
+        self.source.read_allowance().saturating_sub(self.single_reads.load(Relaxed))
+    }
+
     fn spend_read(&self) -> Result<()> {
         let allowance = self.source.read_allowance();
         if self.single_reads.fetch_add(1, Relaxed) >= allowance {

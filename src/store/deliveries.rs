@@ -1,27 +1,35 @@
 //! Every verified delivery, and what was decided about it.
 
+use std::collections::HashSet;
+
 use sqlx::{PgConnection, PgExecutor, Result};
 
-use crate::domain::pull::{ForgeKind, PullRef, Repo};
+use crate::domain::pull::{ForgeKind, PullRef};
 
 pub struct Entry<'a> {
     pub forge: ForgeKind,
     pub id: &'a str,
     pub event: &'a str,
     pub pull: Option<&'a PullRef>,
-    /// A repository that is served, and is to be swept from now on.
-    pub repo: Option<&'a Repo>,
+    pub decision: &'a str,
 }
 
-/// `false` if it was recorded before. Of two at once, the second waits for the first's commit.
-pub async fn record(transaction: &mut PgConnection, entry: &Entry<'_>, decision: &str) -> Result<bool> {
-    let statement =
-        "with known as (insert into repositories (repository) select $6 where $6 is not null on conflict do nothing)
-                     insert into deliveries (forge, id, event, pull, decision) values ($1, $2, $3, $4, $5)
-                     on conflict do nothing";
-    let insert = sqlx::query(statement).bind(entry.forge.name()).bind(entry.id).bind(entry.event);
-    let insert = insert.bind(entry.pull.map(PullRef::to_string)).bind(decision).bind(entry.repo.map(Repo::to_string));
-    Ok(insert.execute(transaction).await?.rows_affected() == 1)
+/// For each, `false` if it was recorded before. Of two at once, the second waits for the first's commit.
+pub async fn record(transaction: &mut PgConnection, entries: &[Entry<'_>]) -> Result<Vec<bool>> {
+    // Each has a time of its own, since the dashboard pages by it.
+    let statement = "insert into deliveries (forge, id, event, pull, decision, received_at)
+                     select forge, id, event, pull, decision, now() + place * interval '1 microsecond'
+                     from unnest($1::text[], $2::text[], $3::text[], $4::text[], $5::text[])
+                          with ordinality as given (forge, id, event, pull, decision, place)
+                     on conflict do nothing returning forge, id";
+    let insert = sqlx::query_as(statement)
+        .bind(Vec::from_iter(entries.iter().map(|entry| entry.forge.name())))
+        .bind(Vec::from_iter(entries.iter().map(|entry| entry.id)))
+        .bind(Vec::from_iter(entries.iter().map(|entry| entry.event)))
+        .bind(Vec::from_iter(entries.iter().map(|entry| entry.pull.map(PullRef::to_string))))
+        .bind(Vec::from_iter(entries.iter().map(|entry| entry.decision)));
+    let mut new: HashSet<(String, String)> = insert.fetch_all(transaction).await?.into_iter().collect();
+    Ok(entries.iter().map(|entry| new.remove(&(entry.forge.name().into(), entry.id.into()))).collect())
 }
 
 /// Replaces "queued" with why its job did nothing.

@@ -53,11 +53,11 @@ pub async fn remove(
 }
 
 /// Those of its whole repository, newest first.
-pub async fn for_pull(pool: &Database, pull: &PullRef) -> Result<Vec<Dismissal>> {
+pub async fn for_pull(database: &Database, pull: &PullRef) -> Result<Vec<Dismissal>> {
     let statement =
         "select finding, fingerprint, around, case when pull = $2 then code end, reason, dismissed_by_id, dismissed_by
                      from dismissals where repository = $1 order by dismissed_at desc";
-    let rows = sqlx::query_as(statement).bind(pull.repo.to_string()).bind(pull.to_string()).fetch_all(pool).await?;
+    let rows = sqlx::query_as(statement).bind(pull.repo.to_string()).bind(pull.to_string()).fetch_all(database).await?;
     let dismissal =
         |(Json(finding), fingerprint, around, code_here, reason, id, login): (_, _, Option<Json<_>>, _, _, _, _)| {
             Dismissal {

@@ -18,15 +18,18 @@ enum Kept {
 }
 
 /// Each table, and what makes a row of it older than `$1`.
-const SCHEDULE: [(&str, &str, Kept); 11] = [
+const SCHEDULE: [(&str, &str, Kept); 13] = [
     ("reviews", "finished_at < $1", Kept::Retention),
-    ("pulls", "updated_at < $1", Kept::Retention),
+    ("pulls", "closed and updated_at < $1", Kept::Retention),
     ("finding_outcomes", "merged_at < $1", Kept::Retention),
     ("deliveries", "received_at < $1", Kept::AtMost(30)),
     ("review_requests", "asked_at < $1", Kept::AtMost(30)),
     ("jobs", "state in ('done', 'cancelled', 'dead') and run_at < $1", Kept::AtMost(30)),
     ("model_results", "kept_at < $1", Kept::AtMost(14)),
     ("forge_limits", "free_at < $1", Kept::Days(1)),
+    // An open pull request's row holds its pause, but the close of one may have been missed.
+    ("pulls", "updated_at < $1", Kept::Days(1000)),
+    ("repositories", "doubted_since < $1", Kept::Days(400)),
     ("token_spending", "day < $1::date", Kept::Days(400)),
     ("repository_days", "day < $1::date", Kept::Days(400)),
     ("outcome_days", "day < $1::date", Kept::Days(400)),

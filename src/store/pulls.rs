@@ -33,9 +33,9 @@ pub struct Visit<'a> {
     pub seen: Option<String>,
 }
 
-pub async fn load(pool: &Database, pull: &PullRef) -> Result<Option<Known>> {
+pub async fn load(database: &Database, pull: &PullRef) -> Result<Option<Known>> {
     let statement = "select findings, commit, paused, status, shadow from pulls where pull = $1";
-    sqlx::query_as(statement).bind(pull.to_string()).fetch_optional(pool).await
+    sqlx::query_as(statement).bind(pull.to_string()).fetch_optional(database).await
 }
 
 pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visit<'_>) -> Result<()> {
@@ -45,7 +45,7 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          on conflict (pull) do update set
              findings = coalesce($3, pulls.findings), commit = coalesce($4, pulls.commit),
-             skipped = $5, status = $6, shadow = $7, gated = $8, seen = $9, updated_at = now()",
+             skipped = $5, status = $6, shadow = $7, gated = $8, seen = $9, closed = false, updated_at = now()",
     )
     .bind(pull.to_string())
     .bind(pull.repo.to_string())
@@ -59,6 +59,11 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
     .execute(transaction)
     .await
     .map(drop)
+}
+
+pub async fn mark_closed(transaction: &mut PgConnection, pull: &PullRef) -> Result<()> {
+    let statement = "update pulls set closed = true, updated_at = now() where pull = $1";
+    sqlx::query(statement).bind(pull.to_string()).execute(transaction).await.map(drop)
 }
 
 pub async fn set_paused(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, paused: bool) -> Result<()> {
@@ -81,9 +86,9 @@ async fn touch(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, p
 }
 
 /// Whether the repository was in shadow mode when its policy was last read, and whether it had a status.
-pub async fn last_policy(pool: &Database, repo: &Repo) -> Result<Option<(bool, bool)>> {
+pub async fn last_policy(database: &Database, repo: &Repo) -> Result<Option<(bool, bool)>> {
     let statement = "select shadow, gated from pulls where repository = $1 order by updated_at desc limit 1";
-    sqlx::query_as(statement).bind(repo.to_string()).fetch_optional(pool).await
+    sqlx::query_as(statement).bind(repo.to_string()).fetch_optional(database).await
 }
 
 /// Also while its job runs, since that may be about to skip it.
@@ -120,16 +125,16 @@ pub async fn with_status(
 }
 
 /// Call before a status may change, so that one that was set but never recorded is not taken for the old one.
-pub async fn forget_status(pool: &Database, pull: &PullRef) -> Result<()> {
+pub async fn mark_status_unsure(database: &Database, pull: &PullRef) -> Result<()> {
     let statement =
         "update pulls set status = split_part(status, ' ', 1) || ' ' || split_part(status, ' ', 2) where pull = $1";
-    sqlx::query(statement).bind(pull.to_string()).execute(pool).await.map(drop)
+    sqlx::query(statement).bind(pull.to_string()).execute(database).await.map(drop)
 }
 
 /// The open findings of other pull requests at the same commit, which share its status.
-pub async fn open_elsewhere(pool: &Database, pull: &PullRef, commit: &str) -> Result<Vec<Tracked>> {
+pub async fn open_elsewhere(database: &Database, pull: &PullRef, commit: &str) -> Result<Vec<Tracked>> {
     let statement = "select tracked from pulls, jsonb_array_elements(findings) tracked
                      where repository = $1 and commit = $2 and gated and pull <> $3 and tracked ->> 'state' = 'open'";
     let rows = sqlx::query_scalar(statement).bind(pull.repo.to_string()).bind(commit).bind(pull.to_string());
-    Ok(rows.fetch_all(pool).await?.into_iter().map(|Json(tracked)| tracked).collect())
+    Ok(rows.fetch_all(database).await?.into_iter().map(|Json(tracked)| tracked).collect())
 }

@@ -3,17 +3,40 @@
 use std::time::Duration;
 
 use chrono::{DateTime, Utc};
-use sqlx::{PgConnection, Result};
+use sqlx::{PgConnection, PgExecutor, Result};
 
 use crate::{
     database::Database,
     domain::pull::{PullRef, Repo},
 };
 
+/// Makes them known, and ends any doubt.
+pub async fn hear_from(executor: impl PgExecutor<'_>, repos: &[&Repo]) -> Result<()> {
+    let statement = "with trusted as (update repositories set doubted_since = null
+                                      where repository = any ($1) and doubted_since is not null)
+                     insert into repositories select unnest($1) order by 1 on conflict do nothing";
+    let names: Vec<_> = repos.iter().map(ToString::to_string).collect();
+    sqlx::query(statement).bind(names).execute(executor).await.map(drop)
+}
+
+/// A live webhook soon ends the doubt, since tercet's own comments are delivered too. Otherwise sweeps stop.
+pub async fn doubt(executor: impl PgExecutor<'_>, repo: &Repo) -> Result<()> {
+    let statement = "update repositories set doubted_since = now() where repository = $1 and doubted_since is null";
+    sqlx::query(statement).bind(repo.to_string()).execute(executor).await.map(drop)
+}
+
+/// `name` is a repository's key, or the part of one before a `/`.
+pub async fn forget(database: &Database, name: &str) -> Result<()> {
+    let statement = "delete from repositories where starts_with(repository || '/', $1 || '/')";
+    sqlx::query(statement).bind(name).execute(database).await.map(drop)
+}
+
 /// Marks as queued those that have waited `interval`, and gives them. Of several replicas, one gets each.
 pub async fn take_due(transaction: &mut PgConnection, interval: Duration) -> Result<Vec<Repo>> {
     let statement = "update repositories set queued_at = now()
-                     where repository in (select repository from repositories where queued_at < now() - make_interval(secs => $1)
+                     where repository in (select repository from repositories
+                                          where queued_at < now() - make_interval(secs => $1)
+                                            and coalesce(doubted_since, now()) > now() - interval '3 hours'
                                           limit 500 for update skip locked)
                      returning repository";
     let names: Vec<String> = sqlx::query_scalar(statement).bind(interval.as_secs_f64()).fetch_all(transaction).await?;
@@ -24,11 +47,12 @@ pub async fn take_due(transaction: &mut PgConnection, interval: Duration) -> Res
 pub struct Times {
     pub first_seen: DateTime<Utc>,
     pub swept_at: DateTime<Utc>,
+    pub doubted_since: Option<DateTime<Utc>>,
     pub now: DateTime<Utc>,
 }
 
 pub async fn times(database: &Database, repo: &Repo) -> Result<Option<Times>> {
-    let statement = "select first_seen, swept_at, now() from repositories where repository = $1";
+    let statement = "select first_seen, swept_at, doubted_since, now() from repositories where repository = $1";
     sqlx::query_as(statement).bind(repo.to_string()).fetch_optional(database).await
 }
 
@@ -37,16 +61,7 @@ pub async fn mark_swept(database: &Database, repo: &Repo, began: DateTime<Utc>) 
     sqlx::query(statement).bind(repo.to_string()).bind(began).execute(database).await.map(drop)
 }
 
-pub async fn forget(database: &Database, repo: &Repo) -> Result<()> {
-    sqlx::query("delete from repositories where repository = $1")
-        .bind(repo.to_string())
-        .execute(database)
-        .await
-        .map(drop)
-}
-
-/// Newest first.
-pub async fn some(database: &Database, most: i64) -> Result<Vec<Repo>> {
+pub async fn newest(database: &Database, most: i64) -> Result<Vec<Repo>> {
     let statement = "select repository from repositories order by first_seen desc limit $1";
     let names: Vec<String> = sqlx::query_scalar(statement).bind(most).fetch_all(database).await?;
     Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
@@ -56,13 +71,14 @@ pub async fn some(database: &Database, most: i64) -> Result<Vec<Repo>> {
 #[derive(sqlx::FromRow)]
 pub struct Standing {
     pub seen: Option<String>,
+    pub skipped: Option<String>,
     pub job: Option<String>,
     pub job_ended_at: Option<DateTime<Utc>>,
 }
 
 /// In the order of `pulls`.
 pub async fn standings(database: &Database, pulls: &[PullRef]) -> Result<Vec<Standing>> {
-    let statement = "select seen, state as job, run_at as job_ended_at
+    let statement = "select seen, skipped, state as job, run_at as job_ended_at
                      from unnest($1::text[]) with ordinality as wanted (key, place)
                           left join pulls on pull = wanted.key left join jobs using (key)
                      order by place";

@@ -62,11 +62,11 @@ pub async fn admit(
     Ok(true)
 }
 
-pub async fn pending(pool: &Database, pull: &PullRef) -> Result<Vec<Pending>> {
+pub async fn pending(database: &Database, pull: &PullRef) -> Result<Vec<Pending>> {
     let statement = "select comment, skill, finding_id as restores,
                             case kind when 'review' then extract(epoch from asked_at)::float8 end as fresh_since
                      from review_requests where pull = $1 and not served";
-    sqlx::query_as(statement).bind(pull.to_string()).fetch_all(pool).await
+    sqlx::query_as(statement).bind(pull.to_string()).fetch_all(database).await
 }
 
 /// Only those that the review knew of: one that came since has its own run ahead.

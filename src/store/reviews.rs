@@ -26,12 +26,12 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, report: &Rep
 }
 
 /// The JSON of its report.
-pub async fn latest(pool: &Database, pull: &PullRef) -> Result<Option<serde_json::Value>> {
+pub async fn latest(database: &Database, pull: &PullRef) -> Result<Option<serde_json::Value>> {
     let statement = "select report from reviews where pull = $1 order by id desc limit 1";
-    sqlx::query_scalar(statement).bind(pull.to_string()).fetch_optional(pool).await
+    sqlx::query_scalar(statement).bind(pull.to_string()).fetch_optional(database).await
 }
 
-pub async fn newest_ids(pool: &Database, pulls: &[&str]) -> Result<HashMap<String, i64>> {
+pub async fn newest_ids(database: &Database, pulls: &[&str]) -> Result<HashMap<String, i64>> {
     let statement = "select pull, max(id) from reviews where pull = any ($1) group by pull";
-    Ok(sqlx::query_as(statement).bind(pulls).fetch_all(pool).await?.into_iter().collect())
+    Ok(sqlx::query_as(statement).bind(pulls).fetch_all(database).await?.into_iter().collect())
 }

@@ -8,8 +8,8 @@ use serde_json::{Value, json};
 use super::Gateway;
 use crate::{
     domain::{
-        paths::{self, Globs},
         text,
+        {globs::Globs, paths},
     },
     model::ToolSpec,
     skills::Skill,

@@ -14,7 +14,7 @@ use remote::{CallError, Catalogue, LOADER, RemoteTool};
 use crate::{
     domain::{
         diff::{Diff, FileDiff, Status},
-        paths::Globs,
+        globs::Globs,
         report::ToolRecord,
         secrets::Masker,
         text,

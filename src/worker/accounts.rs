@@ -16,7 +16,7 @@ use crate::{
 };
 
 pub struct StoredResults<'a> {
-    pool: &'a Database,
+    database: &'a Database,
     repo: &'a Repo,
     /// When `/review` asked for a fresh look. Results from after that still count, so a retry redoes only what failed.
     not_before: f64,
@@ -25,12 +25,12 @@ pub struct StoredResults<'a> {
 #[async_trait]
 impl ResultCache for StoredResults<'_> {
     async fn get(&self, keys: &[String]) -> HashMap<String, Value> {
-        let found = results::get(self.pool, self.repo, keys, self.not_before).await;
+        let found = results::get(self.database, self.repo, keys, self.not_before).await;
         found.inspect_err(|error| tracing::warn!(%error, "cannot read kept results")).unwrap_or_default()
     }
 
     async fn put(&self, kept: Vec<(String, Value)>) {
-        if let Err(error) = results::put(self.pool, self.repo, kept).await {
+        if let Err(error) = results::put(self.database, self.repo, kept).await {
             tracing::warn!(%error, "cannot keep a result");
         }
     }
@@ -38,14 +38,14 @@ impl ResultCache for StoredResults<'_> {
 
 #[derive(Clone)]
 pub struct Accounts {
-    pub pool: Database,
+    pub database: Database,
     pub daily_tokens: DailyTokens,
     pub review_tokens: u64,
 }
 
 impl Accounts {
     pub fn results<'a>(&'a self, repo: &'a Repo, not_before: f64) -> StoredResults<'a> {
-        StoredResults { pool: &self.pool, repo, not_before }
+        StoredResults { database: &self.database, repo, not_before }
     }
 
     /// An author who may lack push access has a daily budget of their own.
@@ -75,14 +75,17 @@ impl Accounts {
                 whose: "this author today",
             }));
         }
-        let ledger =
-            DailyLedger { pool: self.pool.clone(), day: (chrono::Utc::now().timestamp() / 86_400) as i32, scopes };
+        let ledger = DailyLedger {
+            database: self.database.clone(),
+            day: (chrono::Utc::now().timestamp() / 86_400) as i32,
+            scopes,
+        };
         Budget::new(self.review_tokens, Some(Arc::new(ledger)))
     }
 }
 
 struct DailyLedger {
-    pool: Database,
+    database: Database,
     /// Fixed at the start, so that what is returned after midnight goes to the day that gave it.
     day: i32,
     scopes: Vec<Scope>,
@@ -97,7 +100,7 @@ struct Scope {
 impl DailyLedger {
     async fn add(&self, tokens: i64) -> Option<HashMap<String, i64>> {
         let keys: Vec<_> = self.scopes.iter().map(|scope| scope.key.as_str()).collect();
-        let totals = spending::add(&self.pool, self.day, &keys, tokens).await;
+        let totals = spending::add(&self.database, self.day, &keys, tokens).await;
         Some(totals.inspect_err(|error| tracing::warn!(%error, "cannot count tokens")).ok()?.into_iter().collect())
     }
 }

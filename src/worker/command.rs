@@ -2,6 +2,8 @@
 
 use std::{sync::Arc, time::Duration};
 
+use sqlx::PgConnection;
+
 use super::{Job, Result, Worker, conversation::Conversation, unless_stopped};
 use crate::{
     domain::{command::Command, history::Tracked, policy::Policy},
@@ -44,7 +46,11 @@ impl Worker {
             Command::Review { .. } | Command::Pause | Command::Resume => None,
             _ => Some(unless_stopped(claim, Conversation::read(self, &publisher, request)).await?),
         };
-        let sequel = self.carry_out(claim, (request, delivery), &policy, conversation.as_ref()).await?;
+        let finding = conversation.as_ref().and_then(Conversation::finding);
+        let sequel = claim
+            .transact(async |transaction| self.carry_out(transaction, (request, delivery), &policy, finding).await);
+        let sequel = sequel.await?;
+        self.wakeups.announce(false);
         if let Sequel::Refused(reason) = sequel {
             return self.refuse((request, delivery), reason).await;
         }
@@ -69,7 +75,7 @@ impl Worker {
 
     async fn refuse(&self, (request, delivery): (&Request, &str), reason: &str) -> Result<Outcome> {
         deliveries::conclude(
-            &self.pool,
+            &self.database,
             request.pull.repo.forge,
             Some(delivery),
             &format!("command refused: {reason}"),
@@ -80,19 +86,18 @@ impl Worker {
         Ok(Outcome::Done)
     }
 
-    /// Records the command and queues any review in one commit. Doing it twice changes nothing.
+    /// Records the command and queues any review. Doing it twice changes nothing.
     async fn carry_out(
         &self,
-        claim: &Claim,
+        transaction: &mut PgConnection,
         (request, delivery): (&Request, &str),
         policy: &Policy,
-        conversation: Option<&Conversation<'_>>,
-    ) -> Result<Sequel> {
-        let (pull, mut transaction) = (&request.pull, claim.transaction().await?);
-        if requests::has_taken_effect(&mut transaction, pull, request.number()).await? {
+        finding: Option<&Tracked>,
+    ) -> sqlx::Result<Sequel> {
+        let pull = &request.pull;
+        if requests::has_taken_effect(transaction, pull, request.number()).await? {
             return Ok(Sequel::Done);
         }
-        let finding = conversation.and_then(Conversation::finding);
         let (wish, sequel, paused) = match &request.command {
             Command::Review { skill } => (Wish::Review(skill.as_deref()), Sequel::Done, None),
             Command::Pause => (Wish::Nothing, Sequel::Done, Some(true)),
@@ -101,7 +106,7 @@ impl Worker {
             Command::Ask { .. } => (Wish::Reply, Sequel::Answer, None),
             Command::Dismiss { id, reason } => match finding.filter(|tracked| tracked.state.is_standing()) {
                 Some(tracked) => {
-                    dismissals::add(&mut transaction, pull, tracked, &request.from, reason).await?;
+                    dismissals::add(transaction, pull, tracked, &request.from, reason).await?;
                     (Wish::Refresh(None), Sequel::Done, None)
                 }
                 None => (Wish::Reply, no_such_finding("open", id.as_deref(), finding), None),
@@ -109,17 +114,15 @@ impl Worker {
             Command::Restore { id } => {
                 let id = finding.map(|tracked| tracked.finding.id.as_str()).or(id.as_deref());
                 let fingerprint = finding.map(|tracked| tracked.fingerprint.as_str());
-                let was_kept = dismissals::remove(&mut transaction, pull, id.unwrap_or_default(), fingerprint).await?;
+                let was_kept = dismissals::remove(transaction, pull, id.unwrap_or_default(), fingerprint).await?;
                 match was_kept || finding.is_some_and(|tracked| tracked.state.is_standing() && !tracked.is_open()) {
                     true => (Wish::Refresh(id), Sequel::Done, None),
                     false => (Wish::Reply, no_such_finding("dismissed", id, finding), None),
                 }
             }
         };
-        let admission =
-            requests::admit(&mut transaction, (pull, request.number()), wish, self.settings.commands_per_hour);
+        let admission = requests::admit(transaction, (pull, request.number()), wish, self.settings.commands_per_hour);
         if !admission.await? {
-            transaction.rollback().await?;
             return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
         }
         match (paused, wish) {
@@ -129,10 +132,8 @@ impl Worker {
         }
         if matches!(wish, Wish::Review(_) | Wish::Refresh(_)) || paused == Some(false) {
             let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };
-            queue::enqueue(&mut transaction, &review.queued()).await?;
+            queue::enqueue(transaction, &[review.queued()]).await?;
         }
-        transaction.commit().await?;
-        self.wakeups.announce(false);
         Ok(sequel)
     }
 }

@@ -29,7 +29,7 @@ pub struct Conversation<'a> {
 impl<'a> Conversation<'a> {
     pub async fn read(worker: &Worker, publisher: &'a Publisher<'a>, request: &'a Request) -> Result<Self> {
         let (pull, me) = tokio::try_join!(publisher.forge.pull(&request.pull), publisher.forge.me())?;
-        let stored = pulls::load(&worker.pool, &request.pull).await?.and_then(|known| known.findings);
+        let stored = pulls::load(&worker.database, &request.pull).await?.and_then(|known| known.findings);
         let Recalled { findings, threads } = publisher.recall(&pull, stored).await?;
         let id_of = |thread: &Thread| publish::finding_of(thread, me).map(|tracked| tracked.finding.id);
         // Gitea does not say whether a comment is in a thread, but there no two comments share a number.
@@ -90,13 +90,13 @@ impl<'a> Conversation<'a> {
             return Ok(Outcome::Done);
         }
         let said = self.thread.iter().flat_map(Thread::comments).take_while(|it| it.id != self.request.comment);
-        let said = said.skip(usize::from(self.about.is_some())).filter_map(|it| it.body.split("<!-- tercet:").next());
+        let said = said.skip(usize::from(self.about.is_some())).filter_map(|it| it.body.split(forge::MARKER).next());
         let question = Question { text, about: self.finding().map(|tracked| &tracked.finding), thread: said.collect() };
         let budget = worker.accounts.budget_for(&**forge, which, &self.pull).await?;
         let answering = async {
             let change = forge::fetch_change(forge, which, &self.pull).await?;
             let (earlier, options) = (self.findings.clone(), Options::new(&budget, policy));
-            let options = Options { earlier, progress: Some(&telemetry::count_agent), ..options };
+            let options = Options { earlier, progress: Some(&telemetry::metrics::count_agent), ..options };
             Ok(worker.reviewer.answer(change, &question, &options).await)
         };
         let answer = unless_stopped(claim, answering).await;

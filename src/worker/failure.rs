@@ -3,7 +3,7 @@
 use super::{Result, Worker};
 use crate::{
     domain::{finding::Severity, policy::Policy, pull::PullRef},
-    forge::{Forge, Verdict},
+    forge::{Forge, Pull, Verdict},
     publish::{Publisher, status, summary},
     queue::Claim,
     store::pulls::{self, Visit},
@@ -21,15 +21,14 @@ impl Worker {
             Ok(policy) => policy,
             Err(_) => self.last_known_policy(which).await?,
         };
-        let mut transaction = claim.transaction().await?;
-        pulls::record(
-            &mut transaction,
-            which,
-            &Visit { policy: &policy, review: Err("its review failed"), status: None, seen: None },
-        )
-        .await?;
-        pulls::note_comment(&mut *transaction, which, &policy).await?;
-        transaction.commit().await?;
+        let pull = forge.pull(which).await;
+        let seen = pull.as_ref().ok().map(Pull::version);
+        let visit = Visit { policy: &policy, review: Err("its review failed"), status: None, seen };
+        let recording = claim.transact(async |transaction| {
+            pulls::record(transaction, which, &visit).await?;
+            pulls::note_comment(transaction, which, &policy).await
+        });
+        recording.await?;
         if policy.shadow {
             return Ok(());
         }
@@ -41,7 +40,7 @@ impl Worker {
         };
         let status = async {
             if policy.fail_on.is_some() {
-                let pull = forge.pull(which).await?;
+                let pull = pull?;
                 let status = status::new(&pull, Verdict::NotReviewed, &format!("Could not review: {cause}"));
                 publisher.set_status(&pull, &status, None).await?;
             }
@@ -53,7 +52,7 @@ impl Worker {
 
     async fn last_known_policy(&self, which: &PullRef) -> Result<Policy> {
         let operators = self.reviewer.settings.policy.clone();
-        Ok(match pulls::last_policy(&self.pool, &which.repo).await? {
+        Ok(match pulls::last_policy(&self.database, &which.repo).await? {
             Some((shadow, gated)) => Policy { shadow, fail_on: gated.then_some(Severity::Low), ..operators },
             None => operators,
         })

@@ -18,14 +18,13 @@ pub async fn queue_sweeps(database: Database, wakeups: Arc<Wakeups>, settings: S
     let Some(interval) = settings.sweep_interval else { return };
     let started = tokio::time::Instant::now();
     loop {
-        let queue_due = async {
-            let mut transaction = database.begin().await?;
-            let due = repositories::take_due(&mut transaction, interval.min(started.elapsed())).await?;
-            for repo in due.iter().filter(|repo| settings.repositories.includes(repo)) {
-                queue::enqueue(&mut transaction, &Job::Sweep { repo: repo.clone() }.queued()).await?;
-            }
-            transaction.commit().await.map(|()| due.len())
-        };
+        let queue_due = database.transact(async |transaction| {
+            let due = repositories::take_due(transaction, interval.min(started.elapsed())).await?;
+            let served = due.iter().filter(|repo| settings.repositories.includes(repo));
+            queue::enqueue(transaction, &Vec::from_iter(served.map(|repo| Job::Sweep { repo: repo.clone() }.queued())))
+                .await?;
+            Ok::<_, sqlx::Error>(due.len())
+        });
         match queue_due.await {
             Ok(1..) => wakeups.announce(false),
             Ok(0) => tokio::time::sleep(LOOK_FOR_SWEEPS.min(interval / 2)).await,

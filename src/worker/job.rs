@@ -49,6 +49,7 @@ impl Job {
     /// To follow any run under way.
     pub fn queued(&self) -> NewJob {
         let (key, position) = match self {
+            // `store` and the dashboard find a pull request's job by this key.
             Self::Review { pull, .. } => (pull.to_string(), 0),
             Self::Sweep { repo } => (format!("{repo}#sweep"), 0),
             Self::Merged { pull } => (format!("{pull}/merged"), 0),

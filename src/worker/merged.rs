@@ -5,15 +5,15 @@ use std::sync::Arc;
 use super::{Result, Worker};
 use crate::{
     domain::{
-        finding::Finding,
         history::{State, Tracked},
         pull::PullRef,
     },
     forge::{self, Forge},
     publish::Publisher,
     queue::{Claim, Outcome},
-    review, skills,
+    review,
     store::{dismissals, outcomes, pulls},
+    telemetry::metrics,
 };
 
 impl Worker {
@@ -24,7 +24,7 @@ impl Worker {
         which: &PullRef,
     ) -> Result<Outcome> {
         // In shadow mode nobody saw them, so none was ignored.
-        let Some(known) = pulls::load(&self.pool, which).await?.filter(|known| !known.shadow) else {
+        let Some(known) = pulls::load(&self.database, which).await?.filter(|known| !known.shadow) else {
             return Ok(Outcome::Done);
         };
         let mut findings = known.findings.unwrap_or_default();
@@ -38,27 +38,25 @@ impl Worker {
                 review::close_those_gone(&mut findings, &self.reviewer.share(change, &Default::default()).await);
             }
         }
-        let dismissed = dismissals::for_pull(&self.pool, which).await?;
-        let (mut transaction, mut recorded) = (claim.transaction().await?, Vec::new());
-        for Tracked { finding, state, .. } in &findings {
-            let outcome = match state {
-                State::Open if dismissed.iter().all(|dismissal| dismissal.finding.id != finding.id) => "ignored",
-                State::Open | State::Dismissed { .. } => "dismissed",
-                State::Fixed => "fixed",
-                State::Withdrawn => continue,
-            };
-            recorded.extend(
-                outcomes::record(&mut transaction, which, finding, outcome).await?.then_some((finding, outcome)),
-            );
-        }
-        transaction.commit().await?;
+        let dismissed = dismissals::for_pull(&self.database, which).await?;
+        let mut recorded = Vec::new();
+        let recording = claim.transact(async |transaction| {
+            for (at, Tracked { finding, state, .. }) in findings.iter().enumerate() {
+                let outcome = match state {
+                    State::Open if dismissed.iter().all(|dismissal| dismissal.finding.id != finding.id) => "ignored",
+                    State::Open | State::Dismissed { .. } => "dismissed",
+                    State::Fixed => "fixed",
+                    State::Withdrawn => continue,
+                };
+                recorded.extend(outcomes::record(transaction, which, finding, outcome).await?.then_some((at, outcome)));
+            }
+            Ok(())
+        });
+        recording.await?;
         let own_rules = if recorded.is_empty() { Default::default() } else { self.reviewer.rule_ids() };
-        for (Finding { skill, rule, .. }, outcome) in recorded {
-            let skill = if skills::is_bundled(skill) { skill } else { "custom" };
-            let rule = rule.as_ref().map_or("none", |rule| if own_rules.contains(rule) { rule } else { "custom" });
-            let labels = [("skill", skill.to_owned()), ("rule", rule.to_owned()), ("outcome", outcome.to_owned())];
-            metrics::counter!("tercet_findings_total", &labels).increment(1);
-        }
+        recorded
+            .into_iter()
+            .for_each(|(at, outcome)| metrics::count_finding(&findings[at].finding, outcome, &own_rules));
         Ok(Outcome::Done)
     }
 }

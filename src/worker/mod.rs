@@ -31,7 +31,7 @@ use crate::{
 };
 
 pub struct Worker {
-    pub pool: Database,
+    pub database: Database,
     pub wakeups: Arc<Wakeups>,
     pub forges: Forges,
     pub reviewer: Arc<Reviewer>,

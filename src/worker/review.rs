@@ -21,7 +21,7 @@ use crate::{
         requests::{self, Pending},
         reviews,
     },
-    telemetry::{self, timed},
+    telemetry::{self, metrics::timed},
 };
 
 /// For failures that cost much to try again, or that lose little.
@@ -47,7 +47,8 @@ impl Worker {
         which: &PullRef,
         delivery: Option<&str>,
     ) -> Result<Outcome> {
-        let (asked, known) = (requests::pending(&self.pool, which).await?, pulls::load(&self.pool, which).await?);
+        let (asked, known) =
+            (requests::pending(&self.database, which).await?, pulls::load(&self.database, which).await?);
         let fetching =
             async { Ok(tokio::try_join!(forge::settled_pull(&**forge, which), self.policy(&**forge, which))?) };
         let (pull, policy) = unless_stopped(claim, fetching).await?;
@@ -78,7 +79,7 @@ impl Run<'_> {
         if self.policy.fail_on.is_none() {
             return Ok(Vec::new());
         }
-        let open = pulls::open_elsewhere(&self.worker.pool, self.publisher.pull, &self.pull.head.sha).await?;
+        let open = pulls::open_elsewhere(&self.worker.database, self.publisher.pull, &self.pull.head.sha).await?;
         Ok(open.into_iter().filter(|tracked| self.policy.blocks(&tracked.finding)).collect())
     }
 
@@ -87,24 +88,17 @@ impl Run<'_> {
         if let Some(new) = skip.status(&self.pull).filter(|_| self.policy.fail_on.is_some() && !self.policy.shadow)
             && self.blocking_elsewhere().await?.is_empty()
         {
-            pulls::forget_status(&self.worker.pool, self.publisher.pull).await?;
+            pulls::mark_status_unsure(&self.worker.database, self.publisher.pull).await?;
             status = Some(self.publisher.set_status(&self.pull, &new, status).await?);
         }
-        let mut transaction = self.claim.transaction().await?;
-        pulls::record(
-            &mut transaction,
-            self.publisher.pull,
-            &Visit { policy: &self.policy, review: Err(&skip.reason), status, seen: Some(self.pull.version()) },
-        )
-        .await?;
-        deliveries::conclude(
-            &mut *transaction,
-            self.publisher.pull.repo.forge,
-            delivery,
-            &format!("not reviewed: {}", skip.reason),
-        )
-        .await?;
-        transaction.commit().await?;
+        let (which, seen) = (self.publisher.pull, Some(self.pull.version()));
+        let visit = Visit { policy: &self.policy, review: Err(&skip.reason), status, seen };
+        let recording = self.claim.transact(async |transaction| {
+            pulls::record(transaction, which, &visit).await?;
+            deliveries::conclude(transaction, which.repo.forge, delivery, &format!("not reviewed: {}", skip.reason))
+                .await
+        });
+        recording.await?;
         tracing::info!(reason = skip.reason, "not reviewed");
         Ok(Outcome::Done)
     }
@@ -116,10 +110,10 @@ impl Run<'_> {
     }
 
     async fn examine(&self, budget: &Budget) -> Result<Report> {
-        let (pool, which) = (&self.worker.pool, self.publisher.pull);
+        let (database, which) = (&self.worker.database, self.publisher.pull);
         let fetching = timed("fetch", forge::fetch_change(self.forge, which, &self.pull));
         let recalling = self.publisher.recall(&self.pull, self.known.as_ref().and_then(|known| known.findings.clone()));
-        let (change, recalled, dismissals) = tokio::join!(fetching, recalling, dismissals::for_pull(pool, which));
+        let (change, recalled, dismissals) = tokio::join!(fetching, recalling, dismissals::for_pull(database, which));
         let mut earlier = recalled?.findings;
         for tracked in earlier.iter_mut().filter(|tracked| tracked.state.is_standing()) {
             if self.asked.iter().any(|request| request.restores.as_ref() == Some(&tracked.finding.id)) {
@@ -139,7 +133,7 @@ impl Run<'_> {
             dismissals: dismissals?,
             earlier,
             author: self.pull.user.clone(),
-            progress: Some(&telemetry::count_agent),
+            progress: Some(&telemetry::metrics::count_agent),
             ..Options::new(budget, self.policy.clone())
         };
         Ok(timed("review", self.worker.reviewer.review(change?, &options)).await)
@@ -153,7 +147,7 @@ impl Run<'_> {
         let asked = attempt == 1 && self.asked.iter().any(|request| request.fresh_since.is_some());
         let circumstances = Circumstances { asked, will_retry, last_status: self.last_status() };
         if circumstances.last_status.is_some() {
-            pulls::forget_status(&self.worker.pool, self.publisher.pull).await?;
+            pulls::mark_status_unsure(&self.worker.database, self.publisher.pull).await?;
         }
         let published = match self.policy.shadow {
             true => Published::default(),
@@ -168,21 +162,15 @@ impl Run<'_> {
                 .then(|| "the forge did not take every inline comment".into()),
         };
 
-        let (which, mut transaction) = (self.publisher.pull, self.claim.transaction().await?);
-        reviews::record(&mut transaction, which, &report).await?;
-        pulls::record(
-            &mut transaction,
-            which,
-            &Visit {
-                policy: &self.policy,
-                review: Ok(&report),
-                status: published.status,
-                seen: Some(self.pull.version()),
-            },
-        )
-        .await?;
-        requests::mark_served(&mut transaction, which, if cause.is_some() { &[] } else { &self.asked }).await?;
-        transaction.commit().await?;
+        let (which, seen) = (self.publisher.pull, Some(self.pull.version()));
+        let visit = Visit { policy: &self.policy, review: Ok(&report), status: published.status, seen };
+        let recording = self.claim.transact(async |transaction| {
+            pulls::record(transaction, which, &visit).await?;
+            requests::mark_served(transaction, which, if cause.is_some() { &[] } else { &self.asked }).await?;
+            // Last, since it locks a row that the repository's other reviews need.
+            reviews::record(transaction, which, &report).await
+        });
+        recording.await?;
         metrics::counter!("tercet_reviews_total", "outcome" => report.outcome()).increment(1);
         tracing::info!(
             commit = report.commit,

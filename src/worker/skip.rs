@@ -2,9 +2,18 @@
 
 use crate::{
     domain::policy::Policy,
-    forge::{CommitStatus, Pull, Verdict},
+    forge::{CommitStatus, OpenPull, Pull, Verdict},
     publish::status,
 };
+
+const DRAFT: &str = "a draft is reviewed only when asked";
+const LABEL: &str = "the policy skips the label ";
+
+/// Whether a reason rested on a draft or a label, which has gone.
+pub fn has_lapsed(reason: &str, pull: &OpenPull) -> bool {
+    reason == DRAFT && !pull.draft
+        || reason.strip_prefix(LABEL).is_some_and(|label| pull.labels.iter().all(|it| it != label))
+}
 
 pub struct Skip {
     pub reason: String,
@@ -23,9 +32,9 @@ impl Skip {
         } else if let Some(author) = author {
             ("the policy skips its author".into(), author.is_bot() || !pull.may_be_an_outsiders())
         } else if pull.draft && !policy.drafts {
-            return Some(Self { reason: "a draft is reviewed only when asked".into(), verdict: None });
+            return Some(Self { reason: DRAFT.into(), verdict: None });
         } else if let Some(label) = label {
-            (format!("the policy skips the label {}", label.name), false)
+            (format!("{LABEL}{}", label.name), false)
         } else if policy.skip_branches.matches(&pull.head.name) {
             ("the policy skips its branch".into(), false)
         } else {

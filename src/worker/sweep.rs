@@ -2,7 +2,7 @@
 
 use chrono::TimeDelta;
 
-use super::{Job, Result, Worker};
+use super::{Job, Result, Worker, skip};
 use crate::{
     domain::pull::{PullRef, Repo},
     forge::{Forge, ForgeError, OpenPull},
@@ -20,19 +20,23 @@ const MOST_PAGES: u32 = 20;
 impl Worker {
     /// The list comes newest change first, so one call usually reaches back to the last sweep.
     pub(super) async fn sweep(&self, forge: &dyn Forge, repo: &Repo) -> Result<Outcome> {
-        let Some(times) = repositories::times(&self.pool, repo).await? else { return Ok(Outcome::Done) };
+        let Some(times) = repositories::times(&self.database, repo).await? else { return Ok(Outcome::Done) };
         for page in 1..=MOST_PAGES {
             let (mut open, has_more) = match forge.open_pulls(repo, page).await {
-                // It is gone, or no longer ours to see. Its next delivery, if one comes, makes it known again.
                 Err(ForgeError::NotFound(_) | ForgeError::NotInstalled(_)) => {
-                    repositories::forget(&self.pool, repo).await?;
+                    repositories::doubt(&self.database, repo).await?;
                     return Ok(Outcome::Done);
                 }
                 listed => listed?,
             };
+            // It was renamed, and the forge redirects. Its deliveries make the new name known.
+            if open.iter().flat_map(|pull| &pull.repository).any(|name| !name.eq_ignore_ascii_case(repo.name())) {
+                repositories::forget(&self.database, &repo.to_string()).await?;
+                return Ok(Outcome::Done);
+            }
             let older = open.extract_if(.., |pull| pull.updated_at < times.swept_at - OVERLAP).count();
             let which: Vec<_> = open.iter().map(|pull| PullRef { repo: repo.clone(), number: pull.number }).collect();
-            let standings = repositories::standings(&self.pool, &which).await?;
+            let standings = repositories::standings(&self.database, &which).await?;
             for ((which, pull), standing) in which.into_iter().zip(&open).zip(&standings) {
                 if was_missed(pull, standing, &times) {
                     self.catch_up(which).await?;
@@ -42,19 +46,22 @@ impl Worker {
                 break;
             }
         }
-        repositories::mark_swept(&self.pool, repo, times.now).await?;
+        repositories::mark_swept(&self.database, repo, times.now).await?;
         Ok(Outcome::Done)
     }
 
     /// It is recorded as a delivery, so that the dashboard can say what started the review.
     async fn catch_up(&self, pull: PullRef) -> Result<()> {
-        let (id, mut transaction) = (format!("sweep-{:016x}", fastrand::u64(..)), self.pool.begin().await?);
-        let entry =
-            deliveries::Entry { forge: pull.repo.forge, id: &id, event: "sweep", pull: Some(&pull), repo: None };
-        deliveries::record(&mut transaction, &entry, "a delivery was missed; review queued").await?;
+        let (id, decision) = (format!("sweep-{:016x}", fastrand::u64(..)), "a delivery was missed; review queued");
+        let entry = deliveries::Entry { forge: pull.repo.forge, id: &id, event: "sweep", pull: Some(&pull), decision };
+        let job = Job::Review { pull: pull.clone(), delivery: Some(id.clone()) }.queued();
+        let queueing = self.database.transact(async |transaction| {
+            repositories::doubt(&mut *transaction, &pull.repo).await?;
+            deliveries::record(transaction, &[entry]).await?;
+            queue::enqueue(transaction, &[job]).await
+        });
+        queueing.await?;
         tracing::info!(pull = pull.number, "the sweep found a missed change");
-        queue::enqueue(&mut transaction, &Job::Review { pull, delivery: Some(id) }.queued()).await?;
-        transaction.commit().await?;
         metrics::counter!("tercet_swept_total").increment(1);
         self.wakeups.announce(false);
         Ok(())
@@ -64,9 +71,11 @@ impl Worker {
 fn was_missed(pull: &OpenPull, standing: &Standing, times: &Times) -> bool {
     match (standing.job.as_deref(), &standing.seen) {
         (Some("waiting" | "running"), _) => false,
-        // It died or an operator stopped it, and only a later change starts it again.
-        (Some("dead" | "cancelled"), _) if standing.job_ended_at >= Some(pull.updated_at) => false,
-        (_, Some(seen)) => *seen != pull.version,
+        // An operator stopped it, or it died before it could look. Only a later change starts it again.
+        (Some("cancelled"), _) | (Some("dead"), None) if standing.job_ended_at >= Some(pull.updated_at) => false,
+        (_, Some(seen)) => {
+            !pull.version.starts_with(seen) || standing.skipped.as_ref().is_some_and(|why| skip::has_lapsed(why, pull))
+        }
         // What was open before tercet came is left alone. Forges give whole seconds.
         (job, None) => {
             job.is_some_and(|state| state != "done") || pull.created_at.timestamp() >= times.first_seen.timestamp()

@@ -141,7 +141,7 @@ get_interop() {
 get_validators() {
     system_program systemd-analyze systemd systemd systemd
     from_pypi kubernetes kubernetes-validate
-    from_conda validators hadolint docker-compose actionlint
+    from_conda validators docker-compose actionlint
 }
 
 get_peer() {

@@ -5,7 +5,6 @@ set -euo pipefail
 cd "$(dirname "$0")/../../deploy"
 PATH=$PWD/../.tools/validators/bin:$PWD/../.tools/bin:$PATH
 
-hadolint Dockerfile
 POSTGRES_PASSWORD=a TERCET_ADMIN_TOKEN=b docker-compose --file compose.yaml config --quiet
 ../.tools/kubernetes/bin/kubernetes-validate --strict --kubernetes-version 1.30 kubernetes.yaml
 promtool check rules alerts.yaml

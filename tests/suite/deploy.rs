@@ -41,7 +41,8 @@ fn the_panels_queries_parse() {
 #[test]
 fn each_alert_fires_on_its_trouble_alone() {
     let cases = [
-        ("TercetDown", r#"up{job="tercet"}"#, "1+0x60", "0+0x60"),
+        ("TercetDown", r#"tercet_role{role="receiver"}"#, "1+0x60", "1 1"),
+        ("TercetDown", r#"tercet_role{role="worker"}"#, "1+0x60", "1 1"),
         ("TercetDatabaseUnavailable", r#"tercet_queue_age_seconds{instance="a"}"#, "0+0x60", &"NaN ".repeat(60)),
         ("TercetFallingBehind", r#"tercet_queue_age_seconds{instance="b"}"#, "5+0x60", "0+60x60"),
         ("TercetDeadJobs", r#"tercet_queue_depth{state="dead"}"#, "0+0x60", "1+0x60"),
@@ -49,7 +50,7 @@ fn each_alert_fires_on_its_trouble_alone() {
         ("TercetDeliveriesMissed", "tercet_swept_total", "9+0x60", "0+1x60"),
         ("TercetReviewsIncomplete", r#"tercet_reviews_total{outcome="incomplete"}"#, "9+0x60", "0+1x60"),
     ];
-    assert_eq!(cases.len(), ALERTS.matches("- alert:").count());
+    assert_eq!(cases.len() - 1, ALERTS.matches("- alert:").count());
     let test = |firing: &str| {
         let series = cases.map(|(alert, series, good, bad)| json!({"series": series, "values": if alert == firing { bad } else { good }.trim()}));
         let expected = [json!({"labels": format!("{{alertname=\"{firing}\"}}"), "value": 1})];

@@ -71,6 +71,7 @@ async fn each_failure_comes_with_its_remedy() {
 async fn the_private_postgres_is_reached_whether_or_not_the_service_runs() {
     let folder = tempfile::tempdir().unwrap();
     let settings = variables(&[("TERCET_DATA_DIR", folder.path().to_str().unwrap())]);
+    assert_has(&run(Path::new("/"), &["doctor"], &settings).await.stdout, "FAIL  database: DATABASE_URL is not set");
     let mut service = Service::start(&[], &settings).await;
     assert_has(&run(Path::new("/"), &["doctor"], &settings).await.stdout, "ok    queue: 0 waiting");
     service.signal(nix::sys::signal::SIGTERM);

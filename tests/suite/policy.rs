@@ -137,3 +137,13 @@ async fn the_example_in_the_docs_fits_the_schema_and_has_no_mistakes() {
     let local = Local::new(&[(PATH, example)], &[], |_| None).await;
     assert_has(&local.run(&["policy", "check"], &[]).await.stdout, "has no mistakes");
 }
+
+#[tokio::test]
+async fn min_severity_hides_nothing_from_fail_on() {
+    let files = [("orders.py", BASE), (".tercet/config.toml", "min_severity = \"critical\"")];
+    let local = Local::new(&files, &[("orders.py", &faulty())], finds_the_injection).await;
+    assert_eq!(
+        [local.run(&["review"], &[]).await.status, local.run(&["review", "--fail-on", "high"], &[]).await.status],
+        [0, 1]
+    );
+}

@@ -22,7 +22,7 @@ impl Queue {
     async fn push(&self, key: &str, position: i64) -> bool {
         let job =
             NewJob { key: key.into(), lane: key[..1].into(), payload: position.into(), position, interrupts: true };
-        queue::enqueue(&mut self.0.pool.acquire().await.unwrap(), &job).await.unwrap()
+        queue::enqueue(&mut self.0.pool.acquire().await.unwrap(), &[job]).await.unwrap()
     }
 
     async fn cancel(&self, key: &str, position: i64) {
@@ -97,7 +97,7 @@ async fn an_expired_lease_can_neither_write_nor_complete() {
     let successor = queue.next().await;
     assert_eq!((successor.attempt, successor.crashes), (1, 1));
     assert!(matches!(stalled.confirm().await, Err(ClaimError::Lost)));
-    assert!(matches!(stalled.transaction().await, Err(ClaimError::Lost)));
+    assert!(matches!(stalled.transact(async |_| Ok(())).await, Err(ClaimError::Lost)));
     assert!(matches!(stalled.end(&End::Done).await, Err(ClaimError::Lost)));
     successor.end(&End::Done).await.unwrap();
 }

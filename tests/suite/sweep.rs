@@ -48,9 +48,7 @@ async fn a_skipped_or_dead_pull_request_is_not_queued_by_every_sweep() {
         200
     );
     world.summary_with(dead, "Forbidden").await;
-    let sweeps = || world.forge.state().calls.iter().filter(|(call, _)| call.ends_with("/pulls")).count();
-    let before = sweeps();
-    eventually("three more sweeps", async || (sweeps() >= before + 3).then_some(())).await;
+    more_sweeps(&world).await;
     assert_eq!(world.database.column("select count(*) from deliveries where event = 'sweep'").await, ["2"]);
 }
 
@@ -66,4 +64,64 @@ async fn gitea_is_swept() {
     let own = variables(&[("DATABASE_URL", &database.url), ("TERCET_SWEEP_INTERVAL", "500ms")]);
     let _service = Service::start(&[], &[gitea.variables("bot").await, model.variables(), own].concat()).await;
     assert_has(&gitea.summary_with(&commit[..7]).await.1, "SQL injection");
+}
+
+/// A world that knows the repository, and sweeps it often.
+async fn swept_often(policy: &str) -> World {
+    let world = World::with_policy(policy, &[("TERCET_SWEEP_INTERVAL", "100ms")]).await;
+    world.summary(world.open(&[("a.py", "a = 1\n")]).await).await;
+    world
+}
+
+fn sweeps(world: &World) -> usize {
+    world.forge.state().calls.iter().filter(|(call, _)| call.ends_with("/pulls")).count()
+}
+
+async fn more_sweeps(world: &World) {
+    let before = sweeps(world);
+    eventually("three more sweeps", async || (sweeps(world) >= before + 3).then_some(())).await;
+}
+
+#[tokio::test]
+async fn only_a_change_that_a_delivery_would_have_acted_on_counts_as_missed() {
+    let world = swept_often("skip_labels = [\"wip\"]").await;
+    world.forge.edit(1, |pull| (pull.draft, pull.labels) = (true, vec!["wip".into()]));
+    more_sweeps(&world).await;
+    assert_has(&world.service.metrics().await, "tercet_swept_total 0");
+    world.forge.edit(1, |pull| pull.draft = false);
+    let commit = world.push(1, &[("b.py", "b = 1\n")]).await;
+    world.service.logged("the policy skips the label wip").await;
+    world.forge.edit(1, |pull| pull.labels.clear());
+    world.summary_with(1, &commit).await;
+}
+
+#[tokio::test]
+async fn sweeps_outlast_a_404_stop_when_no_delivery_follows_and_resume_with_one() {
+    let world = swept_often("").await;
+    world.forge.fail("GET /api/v3/repos/acme/shop/pulls", 2, Fault::Refuse(404, vec![], "Not Found"));
+    more_sweeps(&world).await;
+    world.summary_with(world.forge.open(&[("b.py", "b = 1\n")]), "No findings").await;
+    assert_has(&world.run("doctor", &[]).await.stdout, "webhook: its deliveries have stopped coming");
+
+    world.database.execute("update repositories set doubted_since = doubted_since - interval '3 hours'").await;
+    let is_idle = "select 1 from repositories where queued_at < now() - interval '1 second'";
+    eventually("sweeps to stop", async || world.database.column(is_idle).await.pop()).await;
+    let missed = world.forge.open(&[("c.py", "c = 1\n")]);
+    world.announce("edited", 1).await;
+    world.summary_with(missed, "No findings").await;
+}
+
+#[tokio::test]
+async fn install_starts_sweeps_and_uninstall_or_a_new_name_ends_them() {
+    let world = swept_often("").await;
+    let known = async || world.database.column("select repository from repositories").await;
+    world.run("uninstall github:acme/*", &[]).await;
+    assert_eq!(known().await, [""; 0]);
+    world.run(&format!("install github:acme/shop --url {}", world.service.url), &[]).await;
+    assert_eq!(known().await, ["github:acme/shop"]);
+
+    let mut renamed = world.forge.event("edited", 1)["pull_request"].take();
+    renamed["base"]["repo"]["full_name"] = "acme/store".into();
+    world.forge.fail("GET /api/v3/repos/acme/shop/pulls", 1, Fault::Body(format!("[{renamed}]").into()));
+    eventually("the old name to go", async || known().await.is_empty().then_some(())).await;
 }

@@ -157,3 +157,16 @@ async fn a_repository_too_large_to_list_is_read_by_folder_within_bounds() {
     assert_has(&results[1], "could be searched: narrow `path`");
     assert!(world.forge.calls("/tarball/") == 0 && world.forge.calls("") < 50);
 }
+
+#[tokio::test]
+async fn more_skills_and_folders_than_there_are_calls_for_cost_only_the_last_of_them() {
+    let in_folders = |text: &str| Vec::from_iter((0..160).map(|at| (format!("part{at}/a.py"), text.to_owned())));
+    let skills = (0..110).map(|at| skill(&format!("own{at:03}"), "metadata:\n  paths: nothing"));
+    let files =
+        [in_folders("a = 1\n"), skills.collect(), vec![("REVIEW.md".into(), "Name things well.".into())]].concat();
+    let world = World::on(crate::support::fake::ForgeKind::GitLab, &borrowed(&files), &[]).await;
+    let summary = world.summary(world.open(&borrowed(&in_folders("a = 2\n")[..100])).await).await;
+    assert!(summary.contains("`own109` was not loaded") && !summary.contains("own000"), "{summary}");
+    assert!(summary.contains("deepest folders were not searched") && !summary.contains("incomplete"), "{summary}");
+    assert_has(&world.model.heard(), "Name things well.");
+}

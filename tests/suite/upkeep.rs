@@ -1,4 +1,11 @@
-//! What keeps a service running for years: pruning, and a change of secret.
+//! What keeps a service running for years: pruning, a change of secret, a lost connection.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpListener, TcpStream},
+};
 
 use crate::support::{
     SECRET, assert_has, eventually,
@@ -12,6 +19,7 @@ async fn each_table_is_pruned_on_its_schedule_and_a_pruned_pull_request_repeats_
     let number = world.open_faulty().await;
     let id = ids(&world.summary(number).await).remove(0);
     world.command(number, MAINTAINER, &format!("/review dismiss {id}")).await;
+    world.announce("closed", number).await;
     let times = [
         ("model_results", "kept_at"),
         ("deliveries", "received_at"),
@@ -55,4 +63,47 @@ async fn both_secrets_are_taken_while_one_replaces_the_other() {
         assert_eq!(world.service.metrics().await.contains(line), counted);
     }
     eventually("the refusal's reason", async || world.service.log().contains(current).then_some(())).await;
+}
+
+#[tokio::test]
+async fn an_open_pull_request_stays_paused_however_long_it_is_idle() {
+    let mut world = World::new(&[]).await;
+    world.command(world.open_faulty().await, MAINTAINER, "/review pause").await;
+    world.database.execute("update pulls set updated_at = now() - interval '1 year'").await;
+    world.service = world.replica(&[], &[("TERCET_LOG", "debug")]).await;
+    world.service.logged("\"pruned\"").await;
+    world.push(1, &[("a.py", "a = 1\n")]).await;
+    world.service.logged("reviews are paused").await;
+}
+
+#[tokio::test]
+async fn a_reply_that_the_database_never_gives_does_not_stop_the_worker() {
+    let mut world = World::new(&[]).await;
+    let (proxy, mut url) =
+        (TcpListener::bind("127.0.0.1:0").await.unwrap(), url::Url::parse(&world.database.url).unwrap());
+    let postgres = ("127.0.0.1", url.port().unwrap());
+    url.set_port(Some(proxy.local_addr().unwrap().port())).unwrap();
+    static HAS_SWALLOWED: AtomicBool = AtomicBool::new(false);
+    let relay = async move |client: TcpStream| {
+        let ((mut asked, mut told), (mut answers, mut server)) =
+            (client.into_split(), TcpStream::connect(postgres).await?.into_split());
+        tokio::spawn(async move { tokio::io::copy(&mut answers, &mut told).await });
+        let mut bytes = vec![0; 1 << 16];
+        while let length @ 1.. = asked.read(&mut bytes).await? {
+            let is_a_claim = String::from_utf8_lossy(&bytes[..length]).contains("nextval('claim_tokens')");
+            if is_a_claim && !HAS_SWALLOWED.swap(true, Relaxed) {
+                std::future::pending::<()>().await;
+            }
+            server.write_all(&bytes[..length]).await?;
+        }
+        std::io::Result::Ok(())
+    };
+    tokio::spawn(async move {
+        while let Ok((client, _)) = proxy.accept().await {
+            tokio::spawn(async move { relay(client).await });
+        }
+    });
+    world.service = world.replica(&[], &[("DATABASE_URL", url.as_str())]).await;
+    assert_has(&world.summary(world.open_faulty().await).await, "SQL injection");
+    assert!(HAS_SWALLOWED.load(Relaxed));
 }

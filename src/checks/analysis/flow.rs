@@ -17,7 +17,7 @@ use crate::{
         names::{Names, mentions},
         syntax::{Language, Node, Role},
     },
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 const MAX_DEPTH: usize = 150;
@@ -231,11 +231,8 @@ impl<'t> Flow<'t> {
     }
 
     fn binding(&self, name: &str, binding: &Binding<'t>) -> Value {
-        let declared = binding
-            .at
-            .child(&["type"])
-            .or_else(|| binding.at.parent()?.child(&["type"]).filter(|_| binding.write != Write::Parameter));
-        if declared.is_some_and(|kind| mentions(kind.text(), NUMBER_TYPES) && !mentions(kind.text(), "str string")) {
+        let declared = binding.declared_type();
+        if mentions(declared, NUMBER_TYPES) && !mentions(declared, "str string") {
             return Value::default();
         }
         let value = self.all(binding.value);

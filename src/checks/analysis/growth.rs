@@ -9,17 +9,13 @@ use crate::{
         names::mentions,
         syntax::{Language, Node, Role},
     },
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 /// The write that gave a variable its type, if it lies outside `region`.
 fn declaration<'t>(name: Node<'t>, region: Node<'t>, variables: &Variables<'t>) -> Option<Binding<'t>> {
     let mut writes = variables.reaching(name.text(), name).into_iter();
     writes.rfind(|binding| binding.write != Write::Extend).filter(|binding| !region.contains(binding.at))
-}
-
-fn declared_type<'t>(binding: &Binding<'t>) -> &'t str {
-    binding.at.child(&["type"]).or_else(|| binding.at.parent()?.child(&["type"])).map_or("", Node::text)
 }
 
 /// A linear search of a list, for each item of a loop. It is certain if the loop also fills that list.
@@ -43,7 +39,7 @@ pub fn membership<'t>(search: Node<'t>, variables: &Variables<'t>) -> Option<Ver
     let growth = variables.growth_in(list, each.node);
     let is_pushed =
         growth.is_some_and(|growth| listed("push append", growth.at.last_name()) || search.language() == Language::Go);
-    let is_list = is_pushed || value.is_some_and(is_list_value) || mentions(declared_type(&declared), "list vec");
+    let is_list = is_pushed || value.is_some_and(is_list_value) || mentions(declared.declared_type(), "list vec");
     (is_list && !loops::is_fixed(list, variables, 0)).then_some(Verdict {
         at: search,
         certain: growth.is_some(),
@@ -76,7 +72,7 @@ pub fn accumulation<'t>(assignment: Node<'t>, variables: &Variables<'t>) -> Opti
     }
     let declared = declaration(target, each.node, variables);
     let is_string = declared.is_some_and(|d| {
-        declared_type(&d).eq_ignore_ascii_case("string") || d.value.is_some_and(|v| v.bare().is(Role::String))
+        d.declared_type().eq_ignore_ascii_case("string") || d.value.is_some_and(|v| v.bare().is(Role::String))
     }) || value.is(Role::String);
     // The other runtimes add to a string in place. CPython usually does.
     let certain = match assignment.language() {

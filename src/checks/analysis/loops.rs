@@ -12,7 +12,7 @@ use crate::{
         names::mentions,
         syntax::{Language, Node, Role, Tree},
     },
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 const ITERATORS: &str = "each foreach for_each map flatmap flat_map filter_map filter select reject reduce collect each_with_index \

@@ -9,7 +9,7 @@ use crate::{
         names::{Names, words},
         syntax::{Node, Role},
     },
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 const PROOFS: &str = "signature sig hmac mac secret apikey";

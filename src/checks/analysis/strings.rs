@@ -3,7 +3,7 @@
 use super::variables::{Variables, Write};
 use crate::{
     checks::syntax::{Language, Node, Role},
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 const FORMATTERS: &str = "format formatted sprintf fprintf printf write writeln";

@@ -8,7 +8,7 @@ use crate::{
         names::mentions,
         syntax::{Node, Role, Tree},
     },
-    domain::paths::listed,
+    domain::text::listed,
 };
 
 /// Of a variable that is written more often than this, only the latest writes are followed.
@@ -34,6 +34,15 @@ pub struct Binding<'t> {
     /// The assignment, loop, call or parameter.
     pub at: Node<'t>,
     pub value: Option<Node<'t>>,
+}
+
+impl<'t> Binding<'t> {
+    /// Empty if none is written.
+    pub fn declared_type(&self) -> &'t str {
+        // A parameter's parent can be the function, whose type is what it returns.
+        let above = || self.at.parent().filter(|_| self.write != Write::Parameter)?.child(&["type"]);
+        self.at.child(&["type"]).or_else(above).map_or("", Node::text)
+    }
 }
 
 /// By scope and name.

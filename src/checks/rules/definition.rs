@@ -15,7 +15,7 @@ use crate::{
         names::Names,
         syntax::{Language, Role, kinds_of},
     },
-    domain::{finding::Severity, paths::Globs, text},
+    domain::{finding::Severity, globs::Globs, text},
 };
 
 /// Utility rules that every language has, for `matches:`.

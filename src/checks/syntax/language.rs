@@ -2,7 +2,7 @@
 
 use ast_grep_language::SupportLang;
 
-use crate::domain::paths;
+use crate::domain::{paths, text};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -62,7 +62,7 @@ impl Language {
 
     pub fn of(path: &str) -> Option<Self> {
         let extension = paths::extension(path);
-        Self::ALL.into_iter().find(|language| paths::listed(language.row().1, &extension))
+        Self::ALL.into_iter().find(|language| text::listed(language.row().1, &extension))
     }
 
     /// By any name that ast-grep knows it by. A grammar that is not compiled in would panic, so it has none here.

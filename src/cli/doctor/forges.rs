@@ -20,23 +20,23 @@ pub async fn check_all(settings: &Settings, heard: &[Heard], url: Option<&Url>) 
         let remedy = "set TERCET_GITHUB_TOKEN and TERCET_GITHUB_WEBHOOK_SECRET, or the same for GITEA or GITLAB";
         checks.push(check("forge", Err(warns("none is set up, so only local changes can be reviewed", remedy))));
     }
-    for (repo, _) in heard.iter().filter(|(repo, _)| settings.forge(repo.forge).is_err()) {
+    for Heard { repo, .. } in heard.iter().filter(|it| settings.forge(it.repo.forge).is_err()) {
         checks.push(check(
             repo.to_string(),
             Err(fails("its forge is not set up", format!("set {}", repo.forge.variable("TOKEN")))),
         ));
     }
     for forge in &settings.forges {
-        let own: Vec<_> = heard.iter().filter(|(repo, _)| repo.forge == forge.kind).collect();
+        let own: Vec<_> = heard.iter().filter(|it| it.repo.forge == forge.kind).collect();
         checks.push(check(format!("{} deliveries", forge.kind), receiver(forge, url, own.is_empty()).await));
         let account = account(forge).await;
         let connection = account.as_ref().ok().map(|(connection, _)| connection.clone());
         checks.push(check(format!("{} token", forge.kind), account.map(|(_, login)| format!("it is {login}'s"))));
         let Some(connection) = connection else { continue };
-        for (repo, last) in own {
+        for heard @ Heard { repo, .. } in own {
             let client = connection.to(repo);
             checks.push(check(format!("{repo} rights"), rights(&*client, repo, settings).await));
-            checks.push(check(format!("{repo} webhook"), hook(&*client, repo, last.as_deref(), url).await));
+            checks.push(check(format!("{repo} webhook"), hook(&*client, heard, url).await));
         }
     }
     checks
@@ -93,7 +93,11 @@ async fn rights(forge: &dyn Forge, repo: &Repo, settings: &Settings) -> Result<S
     }
 }
 
-async fn hook(forge: &dyn Forge, repo: &Repo, last: Option<&str>, url: Option<&Url>) -> Result<String, Trouble> {
+async fn hook(
+    forge: &dyn Forge,
+    Heard { repo, last, is_doubted }: &Heard,
+    url: Option<&Url>,
+) -> Result<String, Trouble> {
     let install =
         format!("run `tercet install {repo} --url {}` with an admin's token", url.map_or("PUBLIC_BASE", Url::as_str));
     let ending = hook_url(url.map_or("", Url::as_str), repo.forge);
@@ -101,6 +105,9 @@ async fn hook(forge: &dyn Forge, repo: &Repo, last: Option<&str>, url: Option<&U
     let ours = hooks.as_ref().ok().and_then(|hooks| hooks.iter().find(|hook| hook.url.ends_with(&ending)));
     match (ours, last) {
         (Some(hook), _) if !hook.is_current => Err(warns("it is switched off, or lacks events", install)),
+        _ if *is_doubted => {
+            Err(fails("its deliveries have stopped coming", format!("see the forge's log of them, or {install}")))
+        }
         (_, Some(last)) => Ok(format!("its last delivery came at {last}")),
         (Some(hook), None) => Ok(format!("it calls {}, and no delivery has come yet", hook.url)),
         // It may be on the organisation or the App, where this does not look.

@@ -54,15 +54,26 @@ fn check(subject: impl Into<String>, result: Result<String, Trouble>) -> Check {
     Check { subject: subject.into(), result }
 }
 
-/// A repository, and when its last delivery came, if the database knows.
-type Heard = (Repo, Option<String>);
+/// What the database knows of a repository's deliveries.
+struct Heard {
+    repo: Repo,
+    last: Option<String>,
+    /// The sweep has since found a change, or could not find the repository.
+    is_doubted: bool,
+}
+
+impl From<Repo> for Heard {
+    fn from(repo: Repo) -> Self {
+        Self { repo, last: None, is_doubted: false }
+    }
+}
 
 pub async fn run(Arguments { repositories, url }: Arguments, settings: &Settings) -> anyhow::Result<ExitCode> {
-    let mut heard: Vec<Heard> = repositories.into_iter().map(|repo| (repo, None)).collect();
+    let mut heard: Vec<Heard> = repositories.into_iter().map(Heard::from).collect();
     let mut checks = database::with(&settings.service, async |database| examine(database, &mut heard).await)
         .await
         .unwrap_or_else(|error| {
-            let remedy = "mend that; DATABASE_URL and TERCET_DATA_DIR must be as the service has them";
+            let remedy = "start the service once, and give this command its DATABASE_URL or TERCET_DATA_DIR";
             vec![check("database", Err(fails(super::describe(&error), remedy)))]
         });
     let (of_forges, of_reviewer) =
@@ -120,9 +131,10 @@ async fn examine(database: &Database, heard: &mut Vec<Heard>) -> anyhow::Result<
         },
     ));
     if heard.is_empty() {
-        heard.extend(repositories::some(database, REPOSITORIES_TRIED).await?.into_iter().map(|repo| (repo, None)));
+        heard.extend(repositories::newest(database, REPOSITORIES_TRIED).await?.into_iter().map(Heard::from));
     }
-    for (repo, last) in heard {
+    for Heard { repo, last, is_doubted } in heard {
+        *is_doubted = repositories::times(database, repo).await?.is_some_and(|it| it.doubted_since.is_some());
         let deliveries = history::deliveries(database, Some(history::patterns(&repo.to_string())), None, 20).await?;
         *last =
             deliveries.iter().find(|it| it.event != "sweep").map(|it| it.received_at.format("%F %R UTC").to_string());

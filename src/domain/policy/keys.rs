@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use toml::de::DeValue;
 
 use super::{Policy, Switch};
-use crate::domain::{finding::Severity, paths::Globs, text};
+use crate::domain::{finding::Severity, globs::Globs, text};
 
 const MAX_INLINE_LIMIT: usize = 50;
 const MAX_LANGUAGE_CHARS: usize = 40;

@@ -10,7 +10,7 @@ pub use read::{MAX_POLICY_BYTES, Mistake};
 
 use super::{
     finding::{Finding, Severity},
-    paths::Globs,
+    globs::Globs,
 };
 
 pub const POLICY_PATH: &str = ".tercet/config.toml";

@@ -6,7 +6,7 @@ use aho_corasick::AhoCorasick;
 use regex::bytes::Regex;
 
 use super::{Kind, Secret, formats::ascii_regex};
-use crate::domain::paths::listed;
+use crate::domain::text::listed;
 
 static IN_URL: LazyLock<Regex> = LazyLock::new(|| ascii_regex(r#"://[^\s/:@"'`]*:([^\s/"'`]+)@([\w.${}-]+)"#));
 

@@ -83,7 +83,7 @@ pub async fn drafts(api: &Api, pull: &PullRef, me: &User) -> Result<Vec<Comment>
         drafts.extend(comments(api, pull, review).await?.into_iter().map(|each| each.comment));
     }
     // The account may be a person's too, whose own drafts must stay.
-    drafts.retain(|draft| draft.body.contains("<!-- tercet:"));
+    drafts.retain(|draft| draft.body.contains(crate::forge::MARKER));
     Ok(drafts)
 }
 

@@ -61,11 +61,19 @@ pub struct ListedRequest {
     target_branch: String,
     #[serde(default)]
     draft: bool,
+    #[serde(default)]
+    labels: Vec<String>,
+    /// Its `full` is `group/project!7`.
+    #[serde(default)]
+    references: serde_json::Value,
 }
 
 impl From<ListedRequest> for forge::OpenPull {
-    fn from(ListedRequest { iid, created_at, updated_at, sha, target_branch, draft }: ListedRequest) -> Self {
-        Self { number: iid, created_at, updated_at, version: version(&sha.unwrap_or_default(), &target_branch, draft) }
+    fn from(listed: ListedRequest) -> Self {
+        let ListedRequest { iid: number, created_at, updated_at, draft, labels, .. } = listed;
+        let repository = listed.references["full"].as_str().and_then(|it| it.split('!').next()).map(str::to_owned);
+        let version = version(&listed.sha.unwrap_or_default(), &listed.target_branch);
+        Self { number, created_at, updated_at, version, draft, labels, repository }
     }
 }
 

@@ -13,6 +13,7 @@ use crate::domain::{
     pull::{ForgeKind, PullRef, Repo, User},
     text,
 };
+use crate::net::header as plain_header;
 
 const NOT_AN_EVENT: Intent = Intent::Ignore { pull: None, reason: "not an event that starts a review" };
 const NOT_ON_A_PULL: Intent = Intent::Ignore { pull: None, reason: "not on a pull request" };
@@ -27,7 +28,7 @@ pub struct Delivery {
     pub intent: Intent,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Clone)]
 pub enum Intent {
     /// `position` orders a pull request's events, which can arrive in any order.
     Review {
@@ -143,10 +144,6 @@ fn position(updated_at: Option<chrono::DateTime<chrono::Utc>>, is_reopening: boo
 fn header<'a>(kind: ForgeKind, headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     let senders: &[&str] = if kind == ForgeKind::Gitea { &["gitea", "forgejo"] } else { &[kind.name()] };
     senders.iter().find_map(|sender| plain_header(headers, &format!("x-{sender}-{name}")))
-}
-
-fn plain_header<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
-    headers.get(name)?.to_str().ok().filter(|value| !value.is_empty())
 }
 
 /// The error says what is malformed, without quoting it.

@@ -8,7 +8,7 @@ use axum::{
     extract::{Request, State},
     http::{
         HeaderMap, HeaderValue, StatusCode,
-        header::{ACCEPT, COOKIE, HOST, ORIGIN, SET_COOKIE, WWW_AUTHENTICATE},
+        header::{COOKIE, SET_COOKIE, WWW_AUTHENTICATE},
     },
     middleware::Next,
     response::{IntoResponse, Redirect, Response},
@@ -16,6 +16,7 @@ use axum::{
 use serde::Deserialize;
 
 use super::{Service, show};
+use crate::net::header;
 
 const COOKIE_NAME: &str = "tercet_pass";
 const PASS_SECONDS: i64 = 7 * 86_400;
@@ -40,16 +41,12 @@ pub struct Given {
     token: String,
 }
 
-fn header(headers: &HeaderMap, name: impl axum::http::header::AsHeaderName) -> Option<&str> {
-    headers.get(name)?.to_str().ok()
-}
-
 /// A cookie's `SameSite` does not tell ports apart, so a page on another port of this host is kept out here.
 pub async fn shield(request: Request, next: Next) -> Response {
     let headers = request.headers();
-    let is_foreign = match (header(headers, "sec-fetch-site"), header(headers, ORIGIN)) {
+    let is_foreign = match (header(headers, "sec-fetch-site"), header(headers, "origin")) {
         (Some(site), _) => site != "same-origin",
-        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != header(headers, HOST),
+        (None, Some(origin)) => origin.split_once("://").map(|(_, host)| host) != header(headers, "host"),
         // No browser, unless it is a very old one with a cookie to misuse.
         (None, None) => headers.contains_key(COOKIE),
     };
@@ -71,7 +68,7 @@ pub async fn admit(State(service): State<Arc<Service>>, request: Request, next: 
         .any(|(name, pass)| name == COOKIE_NAME && token.gave(pass));
     if has_pass || token.is_borne_by(headers) {
         next.run(request).await
-    } else if header(headers, ACCEPT).is_some_and(|kinds| kinds.contains("text/html")) {
+    } else if header(headers, "accept").is_some_and(|kinds| kinds.contains("text/html")) {
         Redirect::to("/login").into_response()
     } else {
         (StatusCode::UNAUTHORIZED, [(WWW_AUTHENTICATE, "Bearer")], "send the admin token, or sign in at /login\n")
@@ -97,7 +94,7 @@ pub async fn sign_out(headers: HeaderMap) -> Response {
 
 fn with_cookie(headers: &HeaderMap, pass: &str, seconds: i64, then: &str) -> Response {
     let secure =
-        if header(headers, ORIGIN).is_some_and(|origin| origin.starts_with("https:")) { "; Secure" } else { "" };
+        if header(headers, "origin").is_some_and(|origin| origin.starts_with("https:")) { "; Secure" } else { "" };
     let cookie = format!("{COOKIE_NAME}={pass}; Max-Age={seconds}; Path=/; HttpOnly; SameSite=Lax{secure}");
     ([(SET_COOKIE, cookie)], Redirect::to(then)).into_response()
 }

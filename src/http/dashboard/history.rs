@@ -35,7 +35,7 @@ struct Deliveries {
 pub async fn deliveries(State(service): State<Arc<Service>>, Query(Search { q, before }): Query<Search>) -> Page {
     let wanted = from_address(q.trim()).unwrap_or(q.trim().to_owned());
     let patterns = (!wanted.is_empty()).then(|| history::patterns(&wanted));
-    let deliveries = history::deliveries(&service.pool, patterns, before, SHOWN as i64).await?;
+    let deliveries = history::deliveries(&service.database, patterns, before, SHOWN as i64).await?;
     let older = deliveries.get(SHOWN - 1).map(|last| last.received_at.to_rfc3339_opts(SecondsFormat::Micros, true));
     Ok(show(&Deliveries { wanted, deliveries, older, refused: refusals(&service.metrics.render()) }))
 }
@@ -43,9 +43,11 @@ pub async fn deliveries(State(service): State<Arc<Service>>, Query(Search { q, b
 /// `owner/name#7`, from a pull request's web address.
 fn from_address(text: &str) -> Option<String> {
     let url = url::Url::parse(text).ok()?;
-    let (name, rest) =
-        ["/-/merge_requests/", "/pulls/", "/pull/"].iter().find_map(|middle| url.path().rsplit_once(middle))?;
-    Some(format!("{}#{}", name.trim_start_matches('/'), rest.split('/').next()?))
+    let is_at = |middle| url.path().rsplit_once(middle).map(|parts| (middle, parts));
+    let (middle, (path, rest)) = ["/-/merge_requests/", "/pulls/", "/pull/"].into_iter().find_map(is_at)?;
+    // A site may have a path of its own. Only GitLab's names have more than two parts.
+    let start = path.rmatch_indices('/').nth(1).filter(|_| middle.starts_with("/pull")).map_or(0, |(at, _)| at);
+    Some(format!("{}#{}", path.get(start + 1..)?, rest.split('/').next()?))
 }
 
 /// A delivery that was not verified is not stored, so all that is known of those is this process's count.
@@ -70,12 +72,12 @@ struct Pull {
 }
 
 pub async fn pull(State(service): State<Arc<Service>>, Query(Search { q, .. }): Query<Search>) -> Page {
-    let (key, pool) = (q.trim().to_lowercase().replace('\0', ""), &service.pool);
+    let (key, database) = (q.trim().to_lowercase().replace('\0', ""), &service.database);
     let (job, skipped, deliveries, reviews) = tokio::try_join!(
-        manage::find(pool, &key),
-        history::skipped(pool, &key),
-        history::deliveries(pool, Some(history::patterns(&key)), None, SHOWN as i64),
-        history::reviews(pool, Some(&key), SHOWN as i64),
+        manage::find(database, &key),
+        history::skipped(database, &key),
+        history::deliveries(database, Some(history::patterns(&key)), None, SHOWN as i64),
+        history::reviews(database, Some(&key), SHOWN as i64),
     )?;
     Ok(show(&Pull { key, job, skipped, deliveries, reviews }))
 }

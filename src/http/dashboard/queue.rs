@@ -36,9 +36,12 @@ struct Overview {
 }
 
 pub async fn overview(State(service): State<Arc<Service>>) -> Page {
-    let pool = &service.pool;
-    let (depth, hours, reviews) =
-        tokio::try_join!(queue::depth(pool), sums::reviews_by_hour(pool), history::reviews(pool, None, 15))?;
+    let database = &service.database;
+    let (depth, hours, reviews) = tokio::try_join!(
+        queue::depth(database),
+        sums::reviews_by_hour(database),
+        history::reviews(database, None, 15)
+    )?;
     let series = [("clean", "good"), ("with findings", "plain"), ("incomplete", "poor")];
     let chart = Columns::new("Reviews in each of the last 24 hours", series, hours);
     Ok(show(&Overview { is_behind: depth.oldest_seconds > BEHIND_SECONDS, depth, chart, reviews }))
@@ -53,7 +56,7 @@ struct Jobs {
 
 pub async fn jobs(State(service): State<Arc<Service>>) -> Page {
     let (depth, jobs) =
-        tokio::try_join!(queue::depth(&service.pool), manage::list(&service.pool, &STATES[..3], JOBS_SHOWN))?;
+        tokio::try_join!(queue::depth(&service.database), manage::list(&service.database, &STATES[..3], JOBS_SHOWN))?;
     Ok(show(&Jobs { depth, jobs }))
 }
 
@@ -64,13 +67,13 @@ pub struct Chosen {
 }
 
 pub async fn retry(State(service): State<Arc<Service>>, Form(Chosen { key }): Form<Chosen>) -> Page {
-    manage::retry(&service.pool, key.as_deref()).await?;
+    manage::retry(&service.database, key.as_deref()).await?;
     service.wakeups.announce(false);
     Ok(Redirect::to("/jobs").into_response())
 }
 
 pub async fn cancel(State(service): State<Arc<Service>>, Form(Chosen { key }): Form<Chosen>) -> Page {
-    manage::abandon(&service.pool, &key.unwrap_or_default()).await?;
+    manage::abandon(&service.database, &key.unwrap_or_default()).await?;
     service.wakeups.announce(true);
     Ok(Redirect::to("/jobs").into_response())
 }

@@ -13,7 +13,7 @@ use serde::Deserialize;
 use super::{Page, Problem, Service, format, show};
 use crate::{
     domain::{finding::Finding, report::ToolRecord, text},
-    review::SECOND_OPINION,
+    review::{REFUTED, SECOND_OPINION},
     store::views::history,
 };
 
@@ -51,7 +51,7 @@ struct Agent {
 
 impl Agent {
     fn has_refuted(&self) -> bool {
-        self.skill == SECOND_OPINION && self.reason.as_ref().is_some_and(|reason| reason.starts_with("refuted"))
+        self.skill == SECOND_OPINION && self.reason.as_ref().is_some_and(|reason| reason.starts_with(REFUTED))
     }
 
     /// How it ended, in a word, and that word's colour.
@@ -90,7 +90,7 @@ impl Review {
 
 pub async fn page(State(service): State<Arc<Service>>, Path(id): Path<i64>) -> Page {
     let gone = || Problem { status: StatusCode::NOT_FOUND, words: "There is no such review. It may have been pruned." };
-    let (pull, finished_at, report) = history::review(&service.pool, id).await?.ok_or_else(gone)?;
+    let (pull, finished_at, report) = history::review(&service.database, id).await?.ok_or_else(gone)?;
     let mut report: Stored = serde_json::from_value(report).map_err(|error| sqlx::Error::Decode(error.into()))?;
     report.agents.sort_by(|a, b| a.started_at.unwrap_or(0.0).total_cmp(&b.started_at.unwrap_or(0.0)));
     let start = report.agents.iter().find_map(|agent| agent.started_at).unwrap_or(0.0);

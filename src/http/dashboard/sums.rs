@@ -26,8 +26,10 @@ struct Costs {
 }
 
 pub async fn costs(State(service): State<Arc<Service>>) -> Page {
-    let (days, costs) =
-        tokio::try_join!(sums::tokens_by_day(&service.pool, COST_DAYS), sums::costs(&service.pool, COST_DAYS, ROWS))?;
+    let (days, costs) = tokio::try_join!(
+        sums::tokens_by_day(&service.database, COST_DAYS),
+        sums::costs(&service.database, COST_DAYS, ROWS)
+    )?;
     let most = costs.iter().map(|cost| cost.input_tokens + cost.output_tokens).max().unwrap_or(0);
     let bar = |cost: &Cost| {
         chart::stack(&TOKENS, [cost.input_tokens - cost.cached_tokens, cost.cached_tokens, cost.output_tokens], most)
@@ -47,5 +49,5 @@ pub async fn findings(State(service): State<Arc<Service>>) -> Page {
         let values = [worth.fixed, worth.dismissed, worth.ignored];
         (worth, chart::stack(&OUTCOMES, values, values.iter().sum()))
     };
-    Ok(show(&Findings { rows: sums::worth(&service.pool, WORTH_DAYS, ROWS).await?.into_iter().map(row).collect() }))
+    Ok(show(&Findings { rows: sums::worth(&service.database, WORTH_DAYS, ROWS).await?.into_iter().map(row).collect() }))
 }

@@ -34,7 +34,8 @@ impl Reach<'_> {
         let finding = &earlier.finding;
         let files = || self.change.diff.files.iter().zip(self.left_out.iter().copied());
         let path = place.map_or(&finding.path, |place| &place.file.path);
-        let file = files().find(|(file, _)| file.path == *path).or(files().find(|(file, _)| file.old_path() == path));
+        let file =
+            files().find(|(file, _)| file.path == *path).or_else(|| files().find(|(file, _)| file.old_path() == path));
         let is_unwanted = policy.turns_off_rule_of(finding) || policy.is_too_minor(finding);
         if is_unwanted || file.is_some_and(|(_, why)| why == Some(LeftOut::Ignored)) {
             return State::Withdrawn;

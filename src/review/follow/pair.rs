@@ -1,6 +1,6 @@
 //! Decides which of this review's findings are earlier ones, in other words or on edited code.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashMap};
 
 use super::locate::{self, Place};
 use crate::{
@@ -28,9 +28,12 @@ enum Tie {
 
 /// For each of `found`, the index of the earlier finding that it is.
 pub fn pair(found: &[Tracked], earlier: &[Tracked], places: &[Option<Place<'_>>]) -> Vec<Option<usize>> {
-    let mut candidates = Vec::new();
+    let (mut candidates, mut by_path) = (Vec::new(), HashMap::<_, Vec<_>>::new());
+    let all: Vec<_> = found.iter().enumerate().collect();
+    all.iter().for_each(|each| by_path.entry(&each.1.finding.path).or_default().push(*each));
     for (was, (before, place)) in earlier.iter().zip(places).enumerate() {
-        for (is, now) in found.iter().enumerate() {
+        let possible = place.as_ref().map_or(Some(&all), |place| by_path.get(&place.file.path));
+        for &(is, now) in possible.into_iter().flatten() {
             // Only the rule's own finding can have been silenced.
             let is_possible = before.finding.rule == now.finding.rule
                 || !now.is_dismissed_by(Means::Suppression)
@@ -74,7 +77,6 @@ fn tie(before: &Tracked, place: Option<&Place<'_>>, now: &Tracked) -> Option<Tie
     let is_twin = before.finding.evidence == now.finding.evidence;
     let by_rules = before.finding.rule.is_some() && now.finding.rule.is_some();
     match gap {
-        _ if place.file.path != now.finding.path => None,
         0 => Some(Tie::SamePlace),
         1..=SLACK_LINES if !is_twin && !by_rules => Some(Tie::Nearby),
         _ => None,

@@ -50,6 +50,9 @@ impl PrivatePostgres {
         data_dir: &Path,
         work: impl AsyncFnOnce(PgConnectOptions) -> anyhow::Result<T>,
     ) -> anyhow::Result<T> {
+        if !data_dir.join("postgres/data").exists() {
+            bail!("DATABASE_URL is not set, and `tercet serve` has made no database in {}", data_dir.display());
+        }
         if File::open(data_dir.join("tercet.lock")).is_ok_and(|lock| lock.try_lock_shared().is_err()) {
             let cluster = Cluster::open(data_dir.join("postgres"))?;
             return work(cluster.connect_options()).await;

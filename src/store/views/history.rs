@@ -50,8 +50,8 @@ pub async fn deliveries(
     };
     // Planned afresh, since only the patterns say which index is the quicker.
     let query = sqlx::query_as(statement).persistent(false).bind(before).bind(most);
-    let mut transaction = database.begin().await?;
-    like.into_iter().flatten().fold(query, |query, pattern| query.bind(pattern)).fetch_all(&mut *transaction).await
+    let query = like.into_iter().flatten().fold(query, |query, pattern| query.bind(pattern));
+    database.transact(async |transaction| query.fetch_all(transaction).await).await
 }
 
 #[derive(sqlx::FromRow)]

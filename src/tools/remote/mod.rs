@@ -15,8 +15,7 @@ pub const LOADER: &str = "load_tool";
 const MAX_NAME_CHARS: usize = 64;
 const MAX_DESCRIPTION_CHARS: usize = 2000;
 
-#[derive(Default)]
-pub struct Servers(pub Vec<Arc<Server>>);
+pub struct Servers(Vec<Arc<Server>>);
 
 pub struct RemoteTool {
     pub server: Arc<Server>,

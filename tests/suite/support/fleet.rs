@@ -13,7 +13,6 @@ use super::{
 
 pub struct Fleet {
     pub forge: Crowd,
-    pub model: Model,
     pub database: Database,
     pub replicas: Mutex<Vec<Service>>,
     pub variables: Variables,
@@ -27,10 +26,10 @@ impl Fleet {
         let postgres = Server::start("postgres", &[]);
         let database = Database::on(&postgres).await;
         let own = variables(&[("DATABASE_URL", &database.url)]);
-        let variables = [forge.variables(), model.variables(), own, variables(settings)].concat();
+        let variables = [forge.variables(), model.forgetful().variables(), own, variables(settings)].concat();
         // All at once, so that they contend for the migrations.
         let replicas = futures::future::join_all((0..replicas).map(|_| Service::start(&[], &variables))).await.into();
-        let fleet = Self { forge, model: model.forgetful(), database, replicas, variables, postgres, client: http() };
+        let fleet = Self { forge, database, replicas, variables, postgres, client: http() };
         for ping in fleet.forge.pings() {
             assert!(fleet.deliver(0, ping).await);
         }

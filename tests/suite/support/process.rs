@@ -1,8 +1,6 @@
 //! What Linux says that a process and its descendants use.
 
-use std::time::Duration;
-
-fn read(id: u32, file: &str) -> String {
+pub fn read(id: u32, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default()
 }
 
@@ -26,14 +24,4 @@ pub fn memory(id: u32) -> f64 {
 /// Of that process alone, in MB.
 pub fn peak_memory(id: u32) -> f64 {
     megabytes(id, "status", "VmHWM:")
-}
-
-/// With that of children that have ended.
-pub fn cpu(id: u32) -> Duration {
-    let ticks = |id| {
-        let stat = read(id, "stat");
-        let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ');
-        fields.skip(11).take(4).map(|field| field.parse::<u64>().unwrap()).sum::<u64>()
-    };
-    Duration::from_millis(10 * family(id).into_iter().map(ticks).sum::<u64>())
 }

@@ -17,7 +17,7 @@ pub const GITEA_PASSWORD: &str = "password-for-tests";
 
 pub struct Server {
     pub port: u16,
-    script: Child,
+    pub script: Child,
 }
 
 static POSTGRES: LazyLock<Server> = LazyLock::new(|| Server::start("postgres", &["-c", "fsync=off"]));
@@ -42,10 +42,6 @@ impl Server {
             std::thread::sleep(Duration::from_millis(50));
         }
         Self { port, script }
-    }
-
-    pub fn id(&self) -> u32 {
-        self.script.id()
     }
 
     /// Kills it, and starts it again after a second.

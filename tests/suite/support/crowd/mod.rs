@@ -118,8 +118,9 @@ impl Crowd {
         self.0.lock().unwrap()
     }
 
+    /// The API's base, as on GitHub Enterprise.
     pub fn url(&self) -> String {
-        self.state().url.clone()
+        self.state().url.clone() + "/api/v3"
     }
 
     pub fn variables(&self) -> Variables {

@@ -12,7 +12,7 @@ use crate::support::fake::{BOT, Call, Comment, error, github_payloads::user, git
 
 pub fn route(state: &mut State, call: &Call<'_>) -> Option<Response> {
     let path = percent_encoding::percent_decode_str(call.request.uri.path()).decode_utf8_lossy();
-    match path.split('/').skip(1).collect::<Vec<_>>()[..] {
+    match path.trim_start_matches("/api").trim_start_matches("/v3").split('/').skip(1).collect::<Vec<_>>()[..] {
         ["user"] => ok(user(BOT)),
         ["graphql"] => graphql(state, &call.sent),
         ["codeload", sha] => Some(state.commits.get(sha)?.archive.clone().into_response()),

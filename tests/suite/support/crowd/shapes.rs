@@ -27,14 +27,15 @@ impl Examples {
         let (name, mut payload) = (name(repository), example("pull_request").clone());
         payload["repository"]["default_branch"] = "main".into();
         payload["pull_request"].as_object_mut().unwrap().retain(|key, _| !OWN.split(' ').any(|own| own == key));
+        let api = format!("{site}/api/v3");
         // No address of the real site is left for a client to follow.
         let written = |field: &str| {
             let text = payload[field].to_string().replace("Codertocat/Hello-World", &name);
-            text.replace("https://api.github.com", site).replace("https://github.com", site)
+            text.replace("https://api.github.com", &api).replace("https://github.com", site)
         };
         let pull = written("pull_request");
         Self {
-            url: format!("{site}/repos/{name}"),
+            url: format!("{api}/repos/{name}"),
             repository: written("repository"),
             pull: pull[1..pull.len() - 1].into(),
         }
@@ -49,7 +50,7 @@ pub fn pull(state: &State, number: u64) -> String {
         "number": number, "state": if it.open { "open" } else { "closed" }, "merged": !it.open, "user": user(AUTHOR),
         "created_at": it.opened_at, "updated_at": it.changed_at, "changed_files": it.head.changes.len(),
         "comments": count(false), "review_comments": count(true), "url": format!("{url}/pulls/{number}"),
-        "issue_url": format!("{url}/issues/{number}"), "html_url": format!("{}/pull/{number}", url.replace("/repos", "")),
+        "issue_url": format!("{url}/issues/{number}"), "html_url": format!("{}/pull/{number}", url.replace("/api/v3/repos", "")),
     });
     let side = |name: &str, sha: &str| format!(r#"{{"ref":"{name}","sha":"{sha}","repo":{repository}}}"#);
     let (head, base) = (side("change", &it.head.sha), side("main", &state.base.sha));
