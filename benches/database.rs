@@ -19,10 +19,10 @@ use crate::{
     },
 };
 
-const SENDERS: usize = 32;
+const SENDERS: usize = 128;
 
-/// How often a second `SENDERS` at once can do `work`, which is given the sender's number and a count.
-async fn rate(work: impl AsyncFn(usize, usize)) -> f64 {
+/// How often a second so many `senders` at once can do `work`, which is given the sender's number and a count.
+async fn rate(senders: usize, work: impl AsyncFn(usize, usize)) -> f64 {
     let began = Instant::now();
     let send = async |sender| {
         let mut done = 0;
@@ -32,7 +32,7 @@ async fn rate(work: impl AsyncFn(usize, usize)) -> f64 {
         }
         done
     };
-    join_all((0..SENDERS).map(send)).await.into_iter().sum::<usize>() as f64 / began.elapsed().as_secs_f64()
+    join_all((0..senders).map(send)).await.into_iter().sum::<usize>() as f64 / began.elapsed().as_secs_f64()
 }
 
 async fn receiver(subject: &Subject) -> (&Database, Service) {
@@ -50,12 +50,14 @@ pub async fn deliveries() {
     let insert = async |_, _| {
         sqlx::query("insert into bare values ($1)").bind(unique("id")).execute(&pool).await.unwrap();
     };
-    let bare = rate(insert).await;
+    // Postgres is given its better figure.
+    let bare = rate(SENDERS / 4, &insert).await.max(rate(SENDERS, &insert).await);
+    pool.close().await;
 
     // Signed beforehand, so that the sender takes little of the machine.
     let open = |at: usize| subject.forge.open(at % 10, code::change(at as u64, 1, 1)).1.1;
     let bodies =
-        Vec::from_iter((0..SENDERS * 100).map(open).map(|body| (sign(SECRET, body.as_bytes()), Bytes::from(body))));
+        Vec::from_iter((0..SENDERS * 25).map(open).map(|body| (sign(SECRET, body.as_bytes()), Bytes::from(body))));
     let client = reqwest::Client::builder().no_proxy().build().unwrap();
     let deliver = async |sender, count| {
         let (signature, body): &(String, Bytes) = &bodies[(count * SENDERS + sender) % bodies.len()];
@@ -65,7 +67,7 @@ pub async fn deliveries() {
             .header("x-hub-signature-256", format!("sha256={signature}"));
         assert_eq!(request.body(body.clone()).send().await.unwrap().status(), 202);
     };
-    let (ours, size) = (rate(deliver).await, bodies[0].1.len() / 1000);
+    let (ours, size) = (rate(SENDERS, deliver).await, bodies[0].1.len() / 1000);
     println!("{ours:.0} deliveries of {size} KB a second; {bare:.0} bare commits; {:.0}%", 100.0 * ours / bare);
 }
 

@@ -2,6 +2,7 @@
 
 mod database;
 mod growth;
+mod local;
 mod peer;
 mod subject;
 #[path = "../tests/suite/support/mod.rs"]
@@ -21,7 +22,7 @@ const SIZES: [(usize, usize); 3] = [(3, 60), (15, 600), (80, 5000)];
 #[tokio::main]
 async fn main() {
     let named: Vec<_> = std::env::args().skip(1).filter(|argument| !argument.starts_with('-')).collect();
-    let all = ["peer", "deliveries", "claims", "dashboard", "size", "skills", "replicas"].map(String::from);
+    let all = ["peer", "deliveries", "claims", "dashboard", "size", "skills", "replicas", "local"].map(String::from);
     for part in if named.is_empty() { all.into() } else { named } {
         println!("\n# {part}");
         match part.as_str() {
@@ -33,6 +34,7 @@ async fn main() {
             "size" => growth::size().await,
             "skills" => growth::skills().await,
             "replicas" => growth::replicas().await,
+            "local" => local::all().await,
             _ => panic!("there is no such part"),
         }
     }

@@ -45,14 +45,13 @@ async fn measure(kind: Kind) -> Vec<(String, f64)> {
     subject.model.rescript(script(false));
     let (burst, mut peak) = (subject.open(BURST, SIZES[0]), [0.0f64; 2]);
     let watch = async {
-        for sample in 1.. {
-            sleep(SECOND / 4 * sample.min(8)).await;
-            let now = tokio::task::block_in_place(|| subject.usage(memory));
+        loop {
+            sleep(SECOND / 2).await;
+            let now = subject.usage(memory);
             peak = [peak[0].max(now[0]), peak[1].max(now[1])];
         }
     };
-    let (timings, cpu) =
-        tokio::select! { measured = subject.with_cpu(burst) => measured, () = watch => unreachable!() };
+    let (timings, cpu) = tokio::select! { measured = subject.with_cpu(burst) => measured, never = watch => never };
     note(THROUGHPUT, BURST as f64 / timings.all_reviewed);
     note("Burst: slowest 1% of acknowledgements, s", quantile(timings.acknowledged, 0.99));
     note("Burst: CPU for each review, ms", (cpu[0] + cpu[1]) / BURST as f64);

@@ -9,12 +9,16 @@ use std::{
 
 use futures::future::join_all;
 use nix::{sys::signal, unistd::Pid};
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 use crate::{
     FORGE_CALL, REPOSITORIES, SECOND,
     support::{
         SECRET,
-        crowd::{Crowd, code},
+        crowd::{Crowd, Event, code},
         fake::TOKEN,
         http,
         model::{Asked, KEY, Model, Say},
@@ -22,13 +26,14 @@ use crate::{
         servers::{Database, Server, free_port, unique},
         service::{Variables, variables},
         tool,
-        world::signed,
+        world::sign,
     },
 };
 
 /// The peer looks a model's limits up by its name.
 const MODEL: &str = "gpt-4.1";
-const PEERS_ANSWER: &str = "review:\n  relevant_tests: No\n  key_issues_to_review: []\n  security_concerns: No\n";
+const PEERS_ANSWER: &str = "review:\n  estimated_effort_to_review_[1-5]: 1\n  relevant_tests: 'No'\n  \
+                            key_issues_to_review: []\n  security_concerns: 'No'\n";
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Kind {
@@ -174,39 +179,47 @@ impl Subject {
         log[log.floor_char_boundary(log.len().saturating_sub(5000))..].to_owned()
     }
 
-    pub fn webhook(&self, replica: usize) -> String {
+    /// A connection, and a signed delivery to write to it.
+    async fn prepare(&self, replica: usize, (event, payload): Event) -> (TcpStream, String) {
         let path = if self.kind == Kind::Peer { "api/v1/github_webhooks" } else { "webhooks/github" };
-        format!("http://127.0.0.1:{}/{path}", self.replicas[replica % self.replicas.len()].1)
+        let (id, signature, length) = (unique("id"), sign(SECRET, payload.as_bytes()), payload.len());
+        let request = format!(
+            "POST /{path} HTTP/1.1\r\nhost: 127.0.0.1\r\nconnection: close\r\nx-github-event: {event}\r\n\
+             x-github-delivery: {id}\r\nx-hub-signature-256: sha256={signature}\r\ncontent-length: {length}\r\n\r\n{payload}"
+        );
+        (TcpStream::connect(("127.0.0.1", self.replicas[replica % self.replicas.len()].1)).await.unwrap(), request)
     }
 
-    /// Opens `count` pull requests of new code. Nothing is delivered until the result is awaited.
-    pub fn open(&self, count: usize, (files, lines): (usize, usize)) -> impl Future<Output = Timings> {
-        let open =
-            |at| self.forge.open(at % REPOSITORIES, code::change(self.seeds.fetch_add(1, Relaxed), files, lines));
-        let request = |at, (event, payload): (_, String)| {
-            signed(self.client.post(self.webhook(at)), event, &unique("id"), payload.into())
-        };
-        let (numbers, requests): (Vec<_>, Vec<_>) =
-            (0..count).map(open).map(|(number, event)| (number, request(number as usize, event))).unzip();
-        let sign = if self.kind == Kind::Peer { "PR Reviewer Guide" } else { "No findings" };
-        async move {
-            let began = Instant::now();
-            let send = async |request: reqwest::RequestBuilder| {
-                assert!(request.send().await.unwrap().status().is_success());
-                began.elapsed().as_secs_f64()
-            };
-            let acknowledged = join_all(requests.into_iter().map(send)).await;
-            let mut last = began;
-            for number in numbers {
-                let written = || self.forge.state().pull(number).filter(|it| it.said(sign).count() > 0)?.written_at;
-                while written().is_none() {
-                    assert!(began.elapsed() < 300 * SECOND, "no review came:\n{}", self.log());
-                    tokio::time::sleep(SECOND / 50).await;
-                }
-                last = last.max(written().unwrap());
-            }
-            Timings { acknowledged, all_reviewed: (last - began).as_secs_f64() }
+    /// Opens `count` pull requests of new code, and awaits their reviews.
+    pub async fn open(&self, count: usize, (files, lines): (usize, usize)) -> Timings {
+        let (mut numbers, mut requests) = (Vec::new(), Vec::new());
+        // Connections are made first, and not all at once, so that the peer's workers share them.
+        for at in 0..count {
+            let change = code::change(self.seeds.fetch_add(1, Relaxed), files, lines);
+            let (number, event) = self.forge.open(at % REPOSITORIES, change);
+            numbers.push(number);
+            requests.push(self.prepare(at, event).await);
         }
+        let heading = if self.kind == Kind::Peer { "PR Reviewer Guide" } else { "No findings" };
+        let began = Instant::now();
+        let send = async |(mut stream, request): (TcpStream, String)| {
+            let mut answer = [0; 10];
+            stream.write_all(request.as_bytes()).await.unwrap();
+            stream.read_exact(&mut answer).await.unwrap();
+            assert_eq!(&answer, b"HTTP/1.1 2");
+            began.elapsed().as_secs_f64()
+        };
+        let acknowledged = join_all(requests.into_iter().map(send)).await;
+        let mut last = began;
+        for number in numbers {
+            let written = || self.forge.state().pull(number).filter(|it| it.said(heading).count() > 0)?.written_at;
+            while written().is_none() {
+                assert!(began.elapsed() < SECOND * (30 + count as u32), "no review came:\n{}", self.log());
+                tokio::time::sleep(SECOND / 50).await;
+            }
+            last = last.max(written().unwrap());
+        }
+        Timings { acknowledged, all_reviewed: (last - began).as_secs_f64() }
     }
 
     /// `measure` of its own processes, and of its Postgres.

@@ -12,6 +12,7 @@ use sqlx::{
 const CONNECTIONS: u32 = 10;
 /// Under Gitea's five seconds, so that it hears a 503 rather than nothing.
 const CONNECTION_WAIT: Duration = Duration::from_secs(3);
+const FRESH: Duration = Duration::from_millis(100);
 /// A database that is started alongside tercet may need this long.
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
 /// A failover, or a gateway that forgets a connection, leaves its reply out for ever.
@@ -58,6 +59,10 @@ impl Database {
             }
         };
         let pool = PgPoolOptions::new().max_connections(CONNECTIONS).acquire_timeout(CONNECTION_WAIT);
+        // One that was in use a moment ago needs no ping.
+        let pool = pool.test_before_acquire(false).before_acquire(|connection, facts| {
+            async move { if facts.idle_for > FRESH { connection.ping().await } else { Ok(()) }.map(|()| true) }.boxed()
+        });
         let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
         Ok(Self { pool: pool.connect_lazy_with(options), is_pooled })
     }

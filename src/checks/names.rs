@@ -70,7 +70,10 @@ impl Names {
 }
 
 fn in_order(text: &str, parts: &[String]) -> bool {
-    parts.iter().try_fold(text, |rest, part| Some(rest.split_once(part.as_str())?.1)).is_some()
+    // `contains` is several times quicker than a search for the place, and nearly always says no.
+    parts.iter().all(|part| text.contains(part.as_str()))
+        && (parts.len() < 2
+            || parts.iter().try_fold(text, |rest, part| Some(rest.split_once(part.as_str())?.1)).is_some())
 }
 
 fn expand(pattern: &str) -> Vec<String> {

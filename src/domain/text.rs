@@ -42,7 +42,8 @@ pub fn likely_meant<'a>(written: &str, known: impl IntoIterator<Item = &'a str>)
 
 /// Whether `word` is in a space-separated list, in any letter case.
 pub fn listed(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|each| each.eq_ignore_ascii_case(word))
+    !word.is_empty()
+        && list.as_bytes().split(|byte| *byte == b' ').any(|each| each.eq_ignore_ascii_case(word.as_bytes()))
 }
 
 /// `text` without any white space.

@@ -29,6 +29,7 @@ mod verify;
 pub use answer::{NAME as ANSWERER, Question};
 use filter::LeftOut;
 pub use follow::close_those_gone;
+use futures::future::BoxFuture;
 pub use memory::ResultCache;
 pub use mistakes::mistakes_in;
 pub use progress::{Progress, Tally};
@@ -126,8 +127,12 @@ impl Reviewer {
         crate::checks::Rulebook::new(&self.skills.all().cloned().collect::<Vec<_>>()).ids()
     }
 
-    /// It cannot fail: whatever went wrong is in the report.
-    pub async fn review(&self, mut change: Change, options: &Options<'_>) -> Report {
+    /// It cannot fail: whatever went wrong is in the report. The future is boxed, as copies of it could fill a stack.
+    pub fn review<'a>(&'a self, change: Change, options: &'a Options<'_>) -> BoxFuture<'a, Report> {
+        Box::pin(self.run(change, options))
+    }
+
+    async fn run(&self, mut change: Change, options: &Options<'_>) -> Report {
         let models = self.models.as_ref().filter(|_| !options.rules_only);
         let model = models.map(|models| models.main.label.clone());
         let mut report =

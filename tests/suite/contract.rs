@@ -19,7 +19,8 @@ use crate::support::{
     service::Variables,
 };
 
-const BEFORE: [(&str, &str); 4] = [
+const BEFORE: [(&str, &str); 5] = [
+    ("kept.py", "y\n"),
     ("old name.py", "a = 1\nb = 2\n"),
     ("gone.py", "x\n"),
     ("lib/é#1.py", "one\n"),
@@ -87,7 +88,7 @@ async fn gives_the_change_and_its_files(forge: &Arc<dyn Forge>, which: &PullRef,
     let all = files.list("").await.unwrap().files;
     let has_archives = which.repo.forge != ForgeKind::GitLab;
     let fetched = files.texts(&all, if has_archives { 0 } else { 9 }).await;
-    assert_eq!(fetched.len(), if has_archives { 3 } else { 4 });
+    assert_eq!(fetched.len(), if has_archives { 4 } else { 5 });
     assert_eq!(fetched["new name.py"].as_deref(), Some("a = 1\nb = 2\n"));
     assert_eq!(files.read("lib/é#1.py").await.unwrap().as_deref(), Some("one\ntwo\n"), "though the archive lacks it");
     for unreadable in ["link", "logo.png", "gone.py", "lib", "../x"] {

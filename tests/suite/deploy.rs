@@ -54,7 +54,7 @@ fn each_alert_fires_on_its_trouble_alone() {
     let test = |firing: &str| {
         let series = cases.map(|(alert, series, good, bad)| json!({"series": series, "values": if alert == firing { bad } else { good }.trim()}));
         let expected = [json!({"labels": format!("{{alertname=\"{firing}\"}}"), "value": 1})];
-        let query = json!({"expr": "count by (alertname) (ALERTS)", "eval_time": "50m", "exp_samples": expected});
+        let query = json!({"expr": "group by (alertname) (ALERTS)", "eval_time": "50m", "exp_samples": expected});
         json!({"interval": "1m", "input_series": series, "promql_expr_test": [query]})
     };
     let rules = concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/alerts.yaml");

@@ -167,6 +167,7 @@ async fn more_skills_and_folders_than_there_are_calls_for_cost_only_the_last_of_
     let world = World::on(crate::support::fake::ForgeKind::GitLab, &borrowed(&files), &[]).await;
     let summary = world.summary(world.open(&borrowed(&in_folders("a = 2\n")[..100])).await).await;
     assert!(summary.contains("`own109` was not loaded") && !summary.contains("own000"), "{summary}");
-    assert!(summary.contains("deepest folders were not searched") && !summary.contains("incomplete"), "{summary}");
+    assert!(!summary.contains("incomplete"), "{summary}");
+    assert_has(&world.database.column("select report from reviews").await[0], "deepest folders were not searched");
     assert_has(&world.model.heard(), "Name things well.");
 }

@@ -69,8 +69,10 @@ pub fn scan(rules: &[Option<&Rule>], path: &str, text: &str, is_excerpt: bool) -
     for (index, rule, compiled) in on_syntax {
         let candidates = compiled.kinds.iter().filter_map(|kind| by_kind.get(kind)).flatten().copied();
         // A team's rule can be as slow as it likes.
-        let in_time = candidates.take_while(|_| Instant::now() < deadline);
-        let mut matches: Vec<_> = in_time.filter(|node| is_match(compiled, *node)).collect();
+        let in_time = candidates.filter(|node| may_match(compiled, *node)).take_while(|_| Instant::now() < deadline);
+        let is_match =
+            |node: &Node<'_>| compiled.matcher.iter().any(|it| it.matcher.match_node(node.for_matching()).is_some());
+        let mut matches: Vec<_> = in_time.filter(is_match).collect();
         if Instant::now() >= deadline {
             return Err(Unparsed::TooSlow);
         }
@@ -106,7 +108,8 @@ pub fn scan_patch(rules: &[Option<&Rule>], file: &FileDiff) -> Vec<Hit> {
     hits
 }
 
-fn is_match(rule: &Compiled, node: Node<'_>) -> bool {
+/// The cheap conditions.
+fn may_match(rule: &Compiled, node: Node<'_>) -> bool {
     if node.is(Role::Call)
         && (!rule.callee.is_empty() && !rule.callee.name(node.path()) || rule.not_callee.name(node.path()))
     {
@@ -115,11 +118,9 @@ fn is_match(rule: &Compiled, node: Node<'_>) -> bool {
     if !rule.with.is_empty() || !rule.without.is_empty() || !rule.is.is_empty() {
         let text = squeezed(node.text(), SEARCHED_BYTES).to_ascii_lowercase();
         let is_as_written = rule.is.is_empty() || rule.is.equal(&text);
-        if !is_as_written || !rule.with.is_empty() && !rule.with.occur_in(&text) || rule.without.occur_in(&text) {
-            return false;
-        }
+        return is_as_written && (rule.with.is_empty() || rule.with.occur_in(&text)) && !rule.without.occur_in(&text);
     }
-    rule.matcher.as_ref().is_some_and(|config| config.matcher.match_node(node.for_matching()).is_some())
+    true
 }
 
 fn judge<'t>(

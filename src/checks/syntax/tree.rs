@@ -60,13 +60,24 @@ impl Parsed {
         let mut open = Vec::<usize>::new();
         loop {
             let (raw, parent) = (cursor.node(), open.last().copied().unwrap_or(0));
-            let role = *roles.get(raw.kind_id() as usize).unwrap_or(&Role::Other);
             if raw.is_named() {
+                let kind = raw.kind_id();
+                let role = *roles.get(kind as usize).unwrap_or(&Role::Other);
                 let scope = entries
                     .get(parent)
                     .map_or(0, |above| if above.role == Role::Function { parent } else { above.scope });
                 let (field, end) = (cursor.field_name().unwrap_or_default(), entries.len() + 1);
-                entries.push(Entry { raw, role, field, parent, scope, end, last_child: 0, path: OnceCell::new() });
+                entries.push(Entry {
+                    raw,
+                    kind,
+                    role,
+                    field,
+                    parent,
+                    scope,
+                    end,
+                    last_child: 0,
+                    path: OnceCell::new(),
+                });
                 if role != Role::Text {
                     entries[parent].last_child = end - 1;
                 }
@@ -95,6 +106,7 @@ pub struct Tree<'t> {
 
 struct Entry<'t> {
     raw: tree_sitter::Node<'t>,
+    kind: u16,
     role: Role,
     field: &'t str,
     parent: usize,
@@ -159,7 +171,7 @@ impl<'t> Node<'t> {
     }
 
     pub fn kind_id(self) -> usize {
-        self.entry().raw.kind_id().into()
+        self.entry().kind.into()
     }
 
     /// What its parent calls it.

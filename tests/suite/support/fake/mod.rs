@@ -162,14 +162,9 @@ impl<'a> Call<'a> {
         let (size, page) = (number("per_page", 30).min(100), number("page", 1));
         let pages = items.len().div_ceil(size).to_string();
         let next = format!(r#"<{site}{}?per_page={size}&page={}>; rel="next""#, self.request.uri.path(), page + 1);
-        let link = if items.len() > size * page { next.as_str() } else { "" };
-        Some(
-            (
-                [("link", link), ("x-total-pages", &pages)],
-                Json(Vec::from_iter(items.into_iter().skip(size * (page - 1)).take(size))),
-            )
-                .into_response(),
-        )
+        let link = (items.len() > size * page).then_some([("link", next)]);
+        let listed = Vec::from_iter(items.into_iter().skip(size * (page - 1)).take(size));
+        Some((link, [("x-total-pages", pages)], Json(listed)).into_response())
     }
 }
 
