@@ -10,7 +10,7 @@ lint:
 	cargo fmt --check
 	cargo clippy --locked --all-targets -- -D warnings
 	.tools/bin/shellcheck .ci/run deploy/demo/run.sh tests/scripts/*.sh
-	.tools/python/bin/ruff check --no-cache --line-length 120 skills tests/scripts
+	.tools/python/bin/ruff check --no-cache --line-length 120 --config 'src = []' skills tests/scripts
 	.tools/python/bin/mypy --strict --cache-dir .tools/mypy skills/*/scripts
 
 # The MCP conformance suite, and the plugin in Claude Code.

@@ -1,5 +1,7 @@
 //! A stateful fake of GitHub or GitLab for one repository, over real git.
 
+mod answers;
+mod diffs;
 mod github;
 mod github_app;
 pub mod github_payloads;
@@ -8,21 +10,14 @@ mod gitlab;
 mod gitlab_payloads;
 mod openapi;
 
-use std::{
-    collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard},
-};
+use std::sync::{Arc, Mutex, MutexGuard};
 
-use axum::{
-    Json, Router,
-    body::Bytes,
-    http::{HeaderName, StatusCode, request::Parts},
-    response::{IntoResponse, Response},
-};
+pub use answers::{Call, error, ok};
+use axum::{Router, body::Bytes, http::request::Parts};
 use chrono::{DateTime, SubsecRound, Utc};
 pub use github_app::{APP, app_variables};
 pub use github_payloads::EXAMPLES;
-use serde_json::{Value, json};
+use serde_json::Value;
 pub use tercet::domain::pull::ForgeKind;
 
 use super::{
@@ -135,50 +130,9 @@ impl Drop for Verdict {
     }
 }
 
-/// A request to the fake.
-pub struct Call<'a> {
-    pub request: &'a Parts,
-    pub query: HashMap<String, String>,
-    pub sent: Value,
-}
-
-impl<'a> Call<'a> {
-    pub fn new(request: &'a Parts, body: &[u8]) -> Self {
-        let query = url::form_urlencoded::parse(request.uri.query().unwrap_or("").as_bytes()).into_owned().collect();
-        Self { request, query, sent: serde_json::from_slice(body).unwrap_or_default() }
-    }
-
-    pub fn header(&self, name: &str) -> &str {
-        self.request.headers.get(name).map_or("", |value| value.to_str().unwrap())
-    }
-
-    fn paged(&self, items: Vec<Value>) -> Option<Response> {
-        self.paged_at("http://127.0.0.1:1/never-followed", items)
-    }
-
-    /// The link to the next page is on `site`.
-    pub fn paged_at(&self, site: &str, items: Vec<Value>) -> Option<Response> {
-        let number = |name: &str, default: usize| self.query.get(name).map_or(default, |value| value.parse().unwrap());
-        let (size, page) = (number("per_page", 30).min(100), number("page", 1));
-        let pages = items.len().div_ceil(size).to_string();
-        let next = format!(r#"<{site}{}?per_page={size}&page={}>; rel="next""#, self.request.uri.path(), page + 1);
-        let link = (items.len() > size * page).then_some([("link", next)]);
-        let listed = Vec::from_iter(items.into_iter().skip(size * (page - 1)).take(size));
-        Some((link, [("x-total-pages", pages)], Json(listed)).into_response())
-    }
-}
-
 /// Forges give whole seconds.
 pub fn now() -> DateTime<Utc> {
     Utc::now().trunc_subsecs(0)
-}
-
-pub fn error(status: u16, message: &str) -> Response {
-    (StatusCode::from_u16(status).unwrap(), Json(json!({"message": message}))).into_response()
-}
-
-pub fn ok(reply: Value) -> Option<Response> {
-    Some(Json(reply).into_response())
 }
 
 impl Fake {
@@ -191,36 +145,6 @@ impl Fake {
         let url = super::serve(Router::new().fallback(answer)).await;
         fake.state().url = url;
         fake
-    }
-
-    fn answer(&self, request: &Parts, body: &[u8]) -> Response {
-        let call = Call::new(request, body);
-        let wants_diff = call.header("accept").ends_with(".diff");
-        let line = format!("{} {}{}", request.method, request.uri.path(), if wants_diff { " diff" } else { "" });
-        self.state().calls.push((line.clone(), std::time::Instant::now()));
-        let fault =
-            self.state().faults.iter_mut().find(|(with, times, _)| *times > 0 && line.contains(with)).map(|fault| {
-                fault.1 -= 1;
-                fault.2.clone()
-            });
-        let route =
-            || if self.kind == ForgeKind::GitHub { github::route(self, &call) } else { gitlab::route(self, &call) };
-        match fault {
-            None => route().unwrap_or_else(|| error(404, "Not Found")),
-            Some(Fault::Body(bytes)) => bytes.into_response(),
-            Some(Fault::Endless(start, rest)) => {
-                let chunks = std::iter::once(start).chain(std::iter::repeat(rest)).map(Ok::<_, std::io::Error>);
-                axum::body::Body::from_stream(futures::stream::iter(chunks)).into_response()
-            }
-            Some(Fault::LoseReply) => (route(), error(502, "Server Error")).1,
-            Some(Fault::Refuse(status, headers, message)) => {
-                let mut response = error(status, message);
-                response
-                    .headers_mut()
-                    .extend(headers.iter().map(|(k, v)| (HeaderName::from_static(k), v.parse().unwrap())));
-                response
-            }
-        }
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {
@@ -362,92 +286,5 @@ impl Fake {
 
     fn pull(&self, number: u64) -> Option<Pull> {
         self.state().pulls.get(number as usize - 1).cloned()
-    }
-
-    /// The last changed first, each as `shape` gives it.
-    fn open_pulls(&self, shape: fn(&Self, u64) -> Option<Value>) -> Vec<Value> {
-        let mut open: Vec<_> = (1..).zip(self.state().pulls.clone()).filter(|(_, pull)| pull.open).collect();
-        open.sort_by_key(|(_, pull)| std::cmp::Reverse(pull.changed_at));
-        let listed = |(number, pull): (u64, Pull)| {
-            let mut listed = shape(self, number).unwrap();
-            (listed["created_at"], listed["updated_at"]) = (json!(pull.opened_at), json!(pull.changed_at));
-            listed
-        };
-        open.into_iter().map(listed).collect()
-    }
-
-    fn sha(&self, branch: &str) -> String {
-        std::fs::read_to_string(self.repo.path().join(".git/refs/heads").join(branch)).unwrap().trim().to_owned()
-    }
-
-    fn patches(&self, pull: &Pull) -> Vec<u8> {
-        self.repo.bytes(&["diff", &format!("{}...{}", pull.base, pull.branch)])
-    }
-
-    /// Each file's section of the diff, less its first words.
-    fn sections(&self, pull: &Pull) -> Vec<String> {
-        let text = format!("\n{}", String::from_utf8_lossy(&self.patches(pull)));
-        text.split("\ndiff --git ").skip(1).map(str::to_owned).collect()
-    }
-
-    /// The old number of each line on the new side of a file's diff, by new number, hunk by hunk.
-    fn shown_lines(&self, pull: &Pull, path: &str) -> Vec<HashMap<u64, Option<u64>>> {
-        let is_its =
-            |section: &String| section.contains(&format!("\n+++ b/{path}")) && self.state().unplaceable != Some(path);
-        let section = self.sections(pull).into_iter().find(is_its).unwrap_or_default();
-        let hunk = |text: &str| {
-            let start =
-                |sign| text.split(sign).nth(1).unwrap().split([',', ' ']).next().unwrap().parse::<u64>().unwrap();
-            let (mut old, mut new, mut shown) = (start('-'), start('+'), HashMap::new());
-            for line in text.lines().skip(1).filter(|line| !line.starts_with('\\')) {
-                shown.extend((!line.starts_with('-')).then_some((new, line.starts_with(' ').then_some(old))));
-                (old, new) = (old + u64::from(!line.starts_with('+')), new + u64::from(!line.starts_with('-')));
-            }
-            shown
-        };
-        section.split("\n@@ ").skip(1).map(hunk).collect()
-    }
-
-    /// A file of the default branch, as both forges give one.
-    fn default_file(&self, path: &str) -> Option<Response> {
-        use base64::Engine;
-        let bytes = self.repo.try_git(&["show", &format!("main:{path}")]).ok()?;
-        ok(
-            json!({"size": bytes.len(), "encoding": "base64", "content": base64::engine::general_purpose::STANDARD.encode(bytes)}),
-        )
-    }
-
-    /// Edits or deletes a comment. Gives it back, unless it is gone.
-    fn change_comment(&self, method: &str, id: &str, in_thread: Option<bool>, sent: &Value) -> Option<Comment> {
-        let mut state = self.state();
-        let is_it = |c: &Comment| c.id.to_string() == id && in_thread.is_none_or(|wanted| wanted == c.is_in_thread());
-        let at = state.comments.iter().position(is_it)?;
-        match method {
-            "DELETE" => return Some(state.comments.remove(at)),
-            "POST" => state.comments[at].reactions = vec![sent["content"].as_str().or(sent["name"].as_str())?.into()],
-            _ => state.comments[at].body = sent["body"].as_str()?.into(),
-        }
-        Some(state.comments[at].clone())
-    }
-
-    fn hooks(&self, call: &Call<'_>, holder: &str, id: Option<&str>) -> Option<Response> {
-        let (method, mut sent) = (call.request.method.as_str(), call.sent.clone());
-        if method == "GET" {
-            return call.paged(self.state().hooks.iter().filter(|hook| hook["holder"] == holder).cloned().collect());
-        }
-        (sent["id"], sent["holder"]) = (id.map_or(self.tick(), |id| id.parse().unwrap()).into(), holder.into());
-        sent["signing_token_present"] = (sent["signing_token"].is_string() && !self.state().is_limited).into();
-        let hooks = &mut self.state().hooks;
-        let is_same = |hook: &Value| {
-            sent["config"].is_object() && hook["holder"] == holder && hook["config"]["url"] == sent["config"]["url"]
-        };
-        if method == "POST" && hooks.iter().any(is_same) {
-            return Some(error(422, "Hook already exists on this repository"));
-        }
-        if method != "POST" {
-            hooks.remove(hooks.iter().position(|hook| hook["id"] == sent["id"])?);
-        }
-        hooks.extend((method != "DELETE").then(|| sent.clone()));
-        ok(sent)
     }
 }
