@@ -6,6 +6,7 @@ use anyhow::{Context, bail};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
     ConnectOptions, Connection, Either, Execute, Executor, PgConnection, PgPool, Postgres, Result, SqlStr,
+    pool::PoolConnection,
     postgres::{PgConnectOptions, PgListener, PgPoolOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 
@@ -26,6 +27,15 @@ pub struct Database {
     /// A pooler may give each transaction another server connection. Statements then have no names, each has a
     /// transaction to keep its steps together, and nothing listens.
     is_pooled: bool,
+}
+
+/// sqlx pings a connection that it takes back, with no time-out, so a silent one would keep its place for ever.
+struct Held(PoolConnection<Postgres>);
+
+impl Drop for Held {
+    fn drop(&mut self) {
+        tokio::spawn(tokio::time::timeout(CONNECTION_WAIT, self.0.return_to_pool()));
+    }
 }
 
 pub fn parse_url(url: &str) -> anyhow::Result<PgConnectOptions> {
@@ -98,7 +108,8 @@ impl Database {
         work: impl AsyncFnOnce(&mut PgConnection) -> Result<T, E>,
     ) -> Result<T, E> {
         in_time(async {
-            let mut transaction = self.pool.begin_with(BEGIN).await?;
+            let mut held = Held(self.pool.acquire().await?);
+            let mut transaction = held.0.begin_with(BEGIN).await?;
             let done = work(&mut transaction).await?;
             transaction.commit().await?;
             Ok(done)
@@ -157,7 +168,9 @@ impl<'c> Executor<'c> for &'c Database {
                 true => {
                     self.transact(async |connection| connection.fetch_many(query).try_collect::<Vec<_>>().await).await
                 }
-                false => in_time(self.pool.fetch_many(query).try_collect()).await,
+                false => {
+                    in_time(async { Held(self.pool.acquire().await?).0.fetch_many(query).try_collect().await }).await
+                }
             }
         };
         all.map_ok(|results| futures::stream::iter(results).map(Ok)).try_flatten_stream().boxed()

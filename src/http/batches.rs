@@ -32,7 +32,7 @@ async fn commit(service: Arc<Service>, batch: Vec<Waiting>) {
     let answers = match intake::accept(&service, &deliveries).await {
         Ok(answers) => answers.into_iter().map(Ok).collect(),
         // One of them may be to blame, or a deadlock with another batch.
-        Err(sqlx::Error::Database(_)) if deliveries.len() > 1 => join_all(deliveries.iter().map(alone)).await,
+        Err(sqlx::Error::Database(_)) => join_all(deliveries.iter().map(alone)).await,
         Err(error) => Vec::from_iter(deliveries.iter().map(|_| Err(error.to_string()))),
     };
     senders.into_iter().zip(answers).for_each(|(sender, answer)| drop(sender.send(answer)));

@@ -20,14 +20,15 @@ pub async fn accept(service: &Service, arrived: &[Delivery]) -> Result<Vec<Answe
             answers.extend(intents.last().map(answer_to));
         }
         let mut entries = Vec::new();
-        for ((Delivery { forge, id, event, intent }, decided), answer) in arrived.iter().zip(&intents).zip(&answers) {
+        for ((Delivery { forge, id, event, intent, .. }, decided), answer) in arrived.iter().zip(&intents).zip(&answers)
+        {
             let (pull, decision) = (intent.pull().or(decided.pull()), &answer.message);
             entries.push(deliveries::Entry { forge: *forge, id, event, pull, decision });
         }
         let mut new = Vec::new();
         for (at, is_new) in deliveries::record(transaction, &entries).await?.into_iter().enumerate() {
             match is_new {
-                true => new.push((&intents[at], &arrived[at].id)),
+                true => new.push((&intents[at], &arrived[at])),
                 false => answers[at] = Answer::new(StatusCode::OK, "duplicate", "this delivery was received before"),
             }
         }
@@ -82,16 +83,16 @@ fn answer_to(intent: &Intent) -> Answer {
     }
 }
 
-/// `new` has each intent with its delivery's id. Returns whether a run must now stop.
-async fn change_queue(service: &Service, transaction: &mut PgConnection, new: &[(&Intent, &String)]) -> Result<bool> {
-    let job = |&(intent, id): &(&Intent, &String)| match intent.clone() {
+/// Returns whether a run must now stop.
+async fn change_queue(service: &Service, transaction: &mut PgConnection, new: &[(&Intent, &Delivery)]) -> Result<bool> {
+    let job = |&(intent, Delivery { id, arrived_at, .. }): &(&Intent, &Delivery)| match intent.clone() {
         Intent::Review { pull, position, occasion } => {
             let job = Job::Review { pull, delivery: Some(id.clone()) };
             Some(NewJob { position, interrupts: occasion == Occasion::DiffChanged, ..job.queued() })
         }
         Intent::Obey(mut request) => {
             request.command.words().into_iter().for_each(|words| *words = service.masker.mask(words));
-            Some(Job::Command { request, delivery: id.clone() }.queued())
+            Some(NewJob { position: *arrived_at, ..Job::Command { request, delivery: id.clone() }.queued() })
         }
         Intent::Cancel { pull, merged, .. } => merged.then(|| Job::Merged { pull }.queued()),
         Intent::RenewStatus { .. } | Intent::Meet(_) | Intent::Ignore { .. } => None,
@@ -101,7 +102,7 @@ async fn change_queue(service: &Service, transaction: &mut PgConnection, new: &[
     for (intent, _) in new {
         if let Intent::Cancel { pull, position, .. } = intent {
             interrupted |= queue::cancel(transaction, &pull.to_string(), *position).await?;
-            pulls::mark_closed(transaction, pull).await?;
+            pulls::mark_closed(transaction, pull, *position).await?;
         }
     }
     Ok(interrupted)

@@ -2,11 +2,11 @@
 -- the fewest running, then the one served longest ago, which is what keeps a single worker fair. Lanes are found by
 -- hopping through the index, so a long backlog in one costs nothing.
 with recursive lanes (lane, due_at) as (
-    (select lane, run_at from jobs where state = 'waiting' order by lane, run_at limit 1)
+    (select lane, run_at from jobs where state = 'waiting' and crashes = 0 order by lane, run_at limit 1)
     union all
     select next.*
     from lanes,
-         lateral (select lane, run_at from jobs where state = 'waiting' and lane > lanes.lane
+         lateral (select lane, run_at from jobs where state = 'waiting' and crashes = 0 and lane > lanes.lane
                   order by lane, run_at limit 1) next
 ),
 -- More are ranked than are wanted, since another replica may be taking the first ones.

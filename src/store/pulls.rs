@@ -61,9 +61,11 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
     .map(drop)
 }
 
-pub async fn mark_closed(transaction: &mut PgConnection, pull: &PullRef) -> Result<()> {
-    let statement = "update pulls set closed = true, updated_at = now() where pull = $1";
-    sqlx::query(statement).bind(pull.to_string()).execute(transaction).await.map(drop)
+/// Unless its job has seen a later event, such as a reopening.
+pub async fn mark_closed(transaction: &mut PgConnection, pull: &PullRef, position: i64) -> Result<()> {
+    let statement = "update pulls set closed = true, updated_at = now()
+                     where pull = $1 and not exists (select from jobs where key = $1 and position > $2)";
+    sqlx::query(statement).bind(pull.to_string()).bind(position).execute(transaction).await.map(drop)
 }
 
 pub async fn set_paused(executor: impl PgExecutor<'_>, pull: &PullRef, policy: &Policy, paused: bool) -> Result<()> {

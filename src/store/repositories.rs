@@ -20,9 +20,9 @@ pub async fn hear_from(executor: impl PgExecutor<'_>, repos: &[&Repo]) -> Result
 }
 
 /// A live webhook soon ends the doubt, since tercet's own comments are delivered too. Otherwise sweeps stop.
-pub async fn doubt(executor: impl PgExecutor<'_>, repo: &Repo) -> Result<()> {
+pub async fn doubt(database: &Database, repo: &Repo) -> Result<()> {
     let statement = "update repositories set doubted_since = now() where repository = $1 and doubted_since is null";
-    sqlx::query(statement).bind(repo.to_string()).execute(executor).await.map(drop)
+    sqlx::query(statement).bind(repo.to_string()).execute(database).await.map(drop)
 }
 
 /// `name` is a repository's key, or the part of one before a `/`.

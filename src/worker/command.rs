@@ -125,14 +125,15 @@ impl Worker {
         if !admission.await? {
             return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
         }
+        // The job is locked before the pull request's row, as a delivery does it.
+        if matches!(wish, Wish::Review(_) | Wish::Refresh(_)) || paused == Some(false) {
+            let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };
+            queue::enqueue(transaction, &[review.queued()]).await?;
+        }
         match (paused, wish) {
             (Some(paused), _) => pulls::set_paused(&mut *transaction, pull, policy, paused).await?,
             (_, Wish::Reply) => pulls::note_comment(&mut *transaction, pull, policy).await?,
             _ => {}
-        }
-        if matches!(wish, Wish::Review(_) | Wish::Refresh(_)) || paused == Some(false) {
-            let review = Job::Review { pull: pull.clone(), delivery: Some(delivery.to_owned()) };
-            queue::enqueue(transaction, &[review.queued()]).await?;
         }
         Ok(sequel)
     }

@@ -48,20 +48,17 @@ impl Job {
 
     /// To follow any run under way.
     pub fn queued(&self) -> NewJob {
-        let (key, position) = match self {
+        let key = match self {
             // `store` and the dashboard find a pull request's job by this key.
-            Self::Review { pull, .. } => (pull.to_string(), 0),
-            Self::Sweep { repo } => (format!("{repo}#sweep"), 0),
-            Self::Merged { pull } => (format!("{pull}/merged"), 0),
+            Self::Review { pull, .. } => pull.to_string(),
+            Self::Sweep { repo } => format!("{repo}#sweep"),
+            Self::Merged { pull } => format!("{pull}/merged"),
             Self::Command { request, .. } if request.command.only_talks() => {
-                (format!("{}/question/{}", request.pull, request.number()), 0)
+                format!("{}/question/{}", request.pull, request.number())
             }
-            Self::Command { request, .. } => (
-                format!("{}{}", Self::ordered_keys(&request.pull), request.number()),
-                chrono::Utc::now().timestamp_micros(),
-            ),
+            Self::Command { request, .. } => format!("{}{}", Self::ordered_keys(&request.pull), request.number()),
         };
         let (lane, payload) = (self.subject().0.to_string(), serde_json::json!(self));
-        NewJob { key, lane, payload, position, interrupts: false }
+        NewJob { key, lane, payload, position: 0, interrupts: false }
     }
 }

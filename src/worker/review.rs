@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Result, Worker, skip::Skip, unless_stopped};
+use super::{Result, Worker, skip::Skip, sweep, unless_stopped};
 use crate::{
     agent::Budget,
     domain::{
@@ -18,6 +18,7 @@ use crate::{
     store::{
         deliveries, dismissals,
         pulls::{self, Known, Visit},
+        repositories,
         requests::{self, Pending},
         reviews,
     },
@@ -64,7 +65,12 @@ impl Worker {
         let run = Run { worker: self, claim, forge, publisher, pull, policy, asked, known };
         match skip {
             Some(skip) => run.skip(&skip, delivery).await,
-            None => run.review().await,
+            None => {
+                if delivery.is_some_and(|id| id.starts_with(sweep::ID_START)) {
+                    repositories::doubt(&self.database, &which.repo).await?;
+                }
+                run.review().await
+            }
         }
     }
 }

@@ -15,6 +15,8 @@ use crate::{
 
 /// For the forge's clock, and for a change that its list shows late.
 const OVERLAP: TimeDelta = TimeDelta::minutes(5);
+/// Of the deliveries that it makes up.
+pub const ID_START: &str = "sweep-";
 const MOST_PAGES: u32 = 20;
 
 impl Worker {
@@ -52,11 +54,10 @@ impl Worker {
 
     /// It is recorded as a delivery, so that the dashboard can say what started the review.
     async fn catch_up(&self, pull: PullRef) -> Result<()> {
-        let (id, decision) = (format!("sweep-{:016x}", fastrand::u64(..)), "a delivery was missed; review queued");
+        let (id, decision) = (format!("{ID_START}{:016x}", fastrand::u64(..)), "a delivery was missed; review queued");
         let entry = deliveries::Entry { forge: pull.repo.forge, id: &id, event: "sweep", pull: Some(&pull), decision };
         let job = Job::Review { pull: pull.clone(), delivery: Some(id.clone()) }.queued();
         let queueing = self.database.transact(async |transaction| {
-            repositories::doubt(&mut *transaction, &pull.repo).await?;
             deliveries::record(transaction, &[entry]).await?;
             queue::enqueue(transaction, &[job]).await
         });

@@ -176,3 +176,11 @@ async fn jobs_whose_worker_died_go_first_and_suspects_go_one_at_a_time() {
     assert_eq!(keys, ["a1", "a2"]);
     assert_eq!(queue::claim(&queue.1, 9, false).await.unwrap().len(), 2);
 }
+
+#[tokio::test]
+async fn lanes_of_suspects_hide_no_other_work() {
+    let queue = Queue::new().await;
+    queue.0.execute("insert into jobs (key, lane, payload, position, crashes) select n, n, '0', 0, 2 from generate_series(1, 30) n").await;
+    queue.push("a1", 1).await;
+    assert_eq!(queue::claim(&queue.1, 1, false).await.unwrap()[0].key, "a1");
+}

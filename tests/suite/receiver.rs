@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use crate::support::{
-    SECRET, assert_has,
-    fake::EXAMPLES,
+    SECRET, assert_has, eventually,
+    fake::{EXAMPLES, MAINTAINER},
     http,
     service::{Service, variables},
     world::{World, delivery, sign, status},
@@ -124,4 +124,28 @@ async fn during_a_database_outage_nothing_is_acknowledged() {
     world.database.set_reachable(true).await;
     assert_eq!([send().await, world.service.status_of("/readyz").await], [202, 200]);
     assert_has(&world.summary(1).await, "No findings");
+}
+
+#[tokio::test]
+async fn commands_keep_the_order_of_their_arrival_when_their_commits_wait() {
+    let world = World::new(&[]).await;
+    let (number, mut lock) = (world.forge.open(&[]), world.database.pool.begin().await.unwrap());
+    sqlx::query("lock deliveries").execute(&mut *lock).await.unwrap();
+    let waiting =
+        "select 1 from pg_stat_activity where datname = current_database() and query like 'insert into deliveries%'";
+    let after = async |earlier: usize| {
+        eventually("earlier ones", async || (world.database.column(waiting).await.len() >= earlier).then_some(()))
+            .await;
+    };
+    let send = async |earlier| {
+        after(earlier).await;
+        world.deliver(&world.forge.comment_event(number, MAINTAINER, "/review pause")).await
+    };
+    let release = async {
+        after(5).await;
+        lock.commit().await.unwrap();
+    };
+    assert_eq!(tokio::join!(futures::future::join_all((0..5).map(send)), release).0, [202; 5]);
+    let keys = world.database.column("select key from jobs order by position").await;
+    assert!(keys.len() == 5 && keys.is_sorted(), "{keys:?}");
 }

@@ -1,7 +1,8 @@
 //! What keeps a service running for years: pruning, a change of secret, a lost connection.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use futures::future::join_all;
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, TcpStream},
@@ -77,21 +78,20 @@ async fn an_open_pull_request_stays_paused_however_long_it_is_idle() {
 }
 
 #[tokio::test]
-async fn a_reply_that_the_database_never_gives_does_not_stop_the_worker() {
+async fn connections_that_all_fall_silent_are_replaced() {
     let mut world = World::new(&[]).await;
     let (proxy, mut url) =
         (TcpListener::bind("127.0.0.1:0").await.unwrap(), url::Url::parse(&world.database.url).unwrap());
     let postgres = ("127.0.0.1", url.port().unwrap());
     url.set_port(Some(proxy.local_addr().unwrap().port())).unwrap();
-    static HAS_SWALLOWED: AtomicBool = AtomicBool::new(false);
+    static FAILOVERS: AtomicUsize = AtomicUsize::new(0);
     let relay = async move |client: TcpStream| {
         let ((mut asked, mut told), (mut answers, mut server)) =
             (client.into_split(), TcpStream::connect(postgres).await?.into_split());
         tokio::spawn(async move { tokio::io::copy(&mut answers, &mut told).await });
-        let mut bytes = vec![0; 1 << 16];
+        let (mut bytes, born) = (vec![0; 1 << 16], FAILOVERS.load(Relaxed));
         while let length @ 1.. = asked.read(&mut bytes).await? {
-            let is_a_claim = String::from_utf8_lossy(&bytes[..length]).contains("nextval('claim_tokens')");
-            if is_a_claim && !HAS_SWALLOWED.swap(true, Relaxed) {
+            if FAILOVERS.load(Relaxed) > born {
                 std::future::pending::<()>().await;
             }
             server.write_all(&bytes[..length]).await?;
@@ -104,6 +104,12 @@ async fn a_reply_that_the_database_never_gives_does_not_stop_the_worker() {
         }
     });
     world.service = world.replica(&[], &[("DATABASE_URL", url.as_str())]).await;
+    // The lock puts every connection in use.
+    let mut lock = world.database.pool.begin().await.unwrap();
+    sqlx::query("lock jobs").execute(&mut *lock).await.unwrap();
+    join_all((0..12).map(|_| world.service.metrics())).await;
+    FAILOVERS.fetch_add(1, Relaxed);
+    lock.commit().await.unwrap();
+    eventually("readiness", async || (world.service.status_of("/readyz").await == 200).then_some(())).await;
     assert_has(&world.summary(world.open_faulty().await).await, "SQL injection");
-    assert!(HAS_SWALLOWED.load(Relaxed));
 }

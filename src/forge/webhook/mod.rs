@@ -26,6 +26,8 @@ pub struct Delivery {
     /// With its action, such as `pull_request.opened`.
     pub event: String,
     pub intent: Intent,
+    /// In microseconds since 1970. It orders commands, whose commits may overtake each other.
+    pub arrived_at: i64,
 }
 
 #[derive(Debug, Clone)]
@@ -167,6 +169,12 @@ impl Delivery {
             _ => (header(forge, headers, "delivery"), hub::intent(forge, name, json)?),
         };
         let id = id.map_or_else(|| text::digest([json]), |id| text::clip(id, 100));
-        Ok(Self { forge, id, event: text::clip(&text::one_line(&event), 60), intent })
+        Ok(Self {
+            forge,
+            id,
+            event: text::clip(&text::one_line(&event), 60),
+            intent,
+            arrived_at: chrono::Utc::now().timestamp_micros(),
+        })
     }
 }

@@ -34,6 +34,7 @@ impl Place<'_> {
 /// A file, one of its hunks, and an index into that.
 type Start<'a> = (&'a FileDiff, &'a [Line], usize);
 
+/// By the key of a line, in the order of their paths.
 pub struct Locator<'a>(HashMap<String, Vec<Start<'a>>>);
 
 impl<'a> Locator<'a> {
@@ -48,16 +49,20 @@ impl<'a> Locator<'a> {
                 }
             }
         }
+        starts.values_mut().for_each(|all| all.sort_by_key(|(file, ..)| &file.path));
         Self(starts)
     }
 
+    fn starts(&self, finding: &Finding) -> &[Start<'a>] {
+        self.0.get(&first_key(finding)).map_or(&[], Vec::as_slice)
+    }
+
     /// Those in its own file first, in the order of the diff.
-    fn places(&self, finding: &Finding, only_added: bool) -> Vec<Place<'a>> {
+    fn places(starts: &[Start<'a>], finding: &Finding, only_added: bool) -> Vec<Place<'a>> {
         // A model quotes what the change adds or removes. A rule points at code that is there after it.
         let unwanted = if finding.rule.is_some() { LineKind::Removed } else { LineKind::Context };
         let qualifies = |kind| if only_added { kind == LineKind::Added } else { kind != unwanted };
-        let mut starts: Vec<_> = self.0.get(&first_key(finding)).into_iter().flatten().collect();
-        starts.retain(|(_, lines, at)| qualifies(lines[*at].kind));
+        let mut starts: Vec<_> = starts.iter().filter(|(_, lines, at)| qualifies(lines[*at].kind)).collect();
         starts.sort_by_key(|(file, lines, at)| (file.path != finding.path, lines[*at].number.abs_diff(finding.line)));
         let code: Vec<_> = finding.evidence.lines().map(text::squash).collect();
         let mut places: Vec<_> = starts.into_iter().filter_map(|start| place(start, &code)).take(MOST_PLACES).collect();
@@ -68,9 +73,11 @@ impl<'a> Locator<'a> {
     /// The trace of a finding that stands where it says.
     pub fn trace(&self, finding: &Finding, code: String) -> Trace {
         let is_own = |place: &Place<'_>| (finding.line..=finding.end_line).contains(&place.line);
+        let starts = self.starts(finding);
+        let starts = &starts[starts.partition_point(|(file, ..)| file.path < finding.path)..];
+        let in_its_file = &starts[..starts.partition_point(|(file, ..)| file.path == finding.path)];
         for only_added in [true, false] {
-            let mut places = self.places(finding, only_added);
-            places.retain(|place| place.file.path == finding.path);
+            let mut places = Self::places(in_its_file, finding, only_added);
             if let Some(ordinal) = places.iter().position(is_own) {
                 let own = places.remove(ordinal);
                 places.sort_by_key(|place| place.line.abs_diff(own.line));
@@ -105,7 +112,7 @@ impl<'a> Locator<'a> {
     /// The places that could be its own, each with a rank: the lowest is the likeliest.
     fn options(&self, tracked: &Tracked) -> Vec<(impl Ord + Copy + use<>, Place<'a>)> {
         let Tracked { finding, trace, is_gone, .. } = tracked;
-        let places = self.places(finding, trace.is_added);
+        let places = Self::places(self.starts(finding), finding, trace.is_added);
         let is_own_file = |place: &Place<'_>| place.file.path == finding.path || place.file.old_path() == finding.path;
         let mut counts = HashMap::<_, usize>::new();
         let ordinals: Vec<_> =
@@ -139,7 +146,8 @@ pub fn is_in_text(tracked: &Tracked, source: &str) -> bool {
         likeness(around, &place.around) * 3 >= likeness(around, around) * 2
             && tracked.trace.twins.iter().all(|twin| likeness(twin, &place.around) < likeness(around, &place.around))
     };
-    Locator::new(&files, [&tracked.finding].into_iter()).places(&tracked.finding, true).iter().any(is_it)
+    let locator = Locator::new(&files, [&tracked.finding].into_iter());
+    Locator::places(locator.starts(&tracked.finding), &tracked.finding, true).iter().any(is_it)
 }
 
 pub fn likeness(old: &Surroundings, new: &Surroundings) -> u32 {
