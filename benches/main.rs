@@ -8,6 +8,7 @@ mod subject;
 #[path = "../tests/suite/support/mod.rs"]
 #[expect(dead_code, unused_imports, reason = "the tests use the rest")]
 mod support;
+mod usage;
 
 use std::time::{Duration, Instant};
 

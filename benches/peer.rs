@@ -5,10 +5,12 @@ use tokio::time::sleep;
 use crate::{
     SECOND, SIZES, median, quantile,
     subject::{Kind, Subject, script},
-    support::process::memory,
+    usage::memory,
 };
 
 const BURST: usize = 200;
+/// tercet's worst size: sub-agents wait for the cached prefix, and the peer has little to fetch.
+const JUST_WORTH_CACHING: (usize, usize) = (6, 180);
 const THROUGHPUT: &str = "Burst: reviews a second";
 
 async fn measure(kind: Kind) -> Vec<(String, f64)> {
@@ -29,9 +31,9 @@ async fn measure(kind: Kind) -> Vec<(String, f64)> {
     // So that every worker has done its lazy loading.
     subject.open(24, SIZES[0]).await;
 
-    for (model, runs) in [("instant", 5), ("realistic", 1)] {
+    for (model, runs, more) in [("instant", 5, None), ("realistic", 1, Some(JUST_WORTH_CACHING))] {
         subject.model.rescript(script(model == "realistic"));
-        for size in SIZES {
+        for size in SIZES.into_iter().chain(more) {
             let calls = subject.forge.state().calls;
             let seconds = median(runs, async || subject.open(1, size).await.all_reviewed).await;
             note(&format!("Webhook to comment, {model} model, {} files, s", size.0), seconds);

@@ -22,12 +22,12 @@ use crate::{
         fake::TOKEN,
         http,
         model::{Asked, KEY, Model, Say},
-        process,
         servers::{Database, Server, free_port, unique},
         service::{Variables, variables},
         tool,
         world::sign,
     },
+    usage::cpu,
 };
 
 /// The peer looks a model's limits up by its name.
@@ -241,14 +241,4 @@ impl Drop for Subject {
     fn drop(&mut self) {
         self.stop();
     }
-}
-
-/// In milliseconds, of a process and its descendants, ended ones too.
-fn cpu(id: u32) -> f64 {
-    let ticks = |id| {
-        let stat = process::read(id, "stat");
-        let fields = stat.rsplit_once(") ").unwrap_or_default().1.split(' ');
-        fields.skip(11).take(4).map(|field| field.parse::<f64>().unwrap()).sum::<f64>()
-    };
-    10.0 * process::family(id).into_iter().map(ticks).sum::<f64>()
 }

@@ -20,9 +20,11 @@ impl Names {
     }
 
     pub fn each<'a>(patterns: impl IntoIterator<Item = &'a str>) -> Self {
+        // An empty `String` points at no memory, and AVX-512's `memcmp` is many times slower on such a pointer.
+        let allocated = |part: &str| String::with_capacity(1) + part;
         let pattern = |text: String| Pattern {
             whole: text.starts_with('^'),
-            parts: text.trim_start_matches('^').split('*').map(str::to_owned).collect(),
+            parts: text.trim_start_matches('^').split('*').map(allocated).collect(),
         };
         Self(patterns.into_iter().flat_map(|text| expand(&text.to_lowercase())).map(pattern).collect())
     }

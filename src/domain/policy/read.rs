@@ -112,8 +112,8 @@ impl Reader<'_> {
     /// A team that plainly meant to set `fail_on` gets the strictest one until the file is mended.
     fn finish(mut self) -> Policy {
         let key_of = |line: &str| tidy(line.split(['=', ':']).next().unwrap_or_default());
-        let mentions_it = || self.text.lines().any(|line| !line.trim().starts_with('#') && is_fail_on(&key_of(line)));
-        if !self.policy.mistakes.is_empty() && !self.has_set_fail_on && mentions_it() {
+        let names_it = |line: &str| !line.trim().starts_with('#') && is_fail_on(&key_of(line));
+        if !self.policy.mistakes.is_empty() && !self.has_set_fail_on && self.text.split(['\n', '\r']).any(names_it) {
             self.policy.fail_on = Some(Severity::Low);
         }
         self.policy.mistakes.sort();

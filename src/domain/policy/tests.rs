@@ -46,6 +46,7 @@ fn a_fail_on_that_cannot_be_read_is_the_strictest() {
         "[rules]\nfail_on = 'high'",
         "[review]\nfail_on = 'high'",
         "language = '''\nfail_on = 'high'",
+        "# Ours\rdrafts = true\rfail_on = 'high'\r",
     ] {
         assert_eq!(read(file).fail_on, Some(Severity::Low), "{file}");
     }

@@ -10,13 +10,14 @@ use crate::support::{crowd::Crowd, fleet::Fleet, model::Model, process, scale};
 
 const SECOND: Duration = Duration::from_secs(1);
 const PULLS_EACH_SECOND: u32 = 4;
-const SETTINGS: [(&str, &str); 2] = [("TERCET_RETENTION", "2m"), ("TERCET_SWEEP_INTERVAL", "30s")];
+const SETTINGS: [(&str, &str); 3] =
+    [("TERCET_RETENTION", "2m"), ("TERCET_SWEEP_INTERVAL", "30s"), ("TERCET_BUDGET_TOTAL", "1000M")];
 const TABLES: [&str; 7] =
     ["jobs", "deliveries", "reviews", "pulls", "review_requests", "model_results", "finding_outcomes"];
 
-/// The replicas' memory and the database's size in MB, and then the rows of each table.
+/// The replicas' peak memory and the database's size in MB, and then the rows of each table.
 async fn sample(fleet: &Fleet) -> Vec<f64> {
-    let memory = (0..3).map(|at| process::memory(fleet.replica(at, |it| it.id()))).sum();
+    let memory = (0..3).map(|at| process::peak_memory(fleet.replica(at, |it| it.id()))).sum();
     let size = fleet.database.column("select pg_database_size(current_database()) / 1048576.0").await;
     let mut figures = vec![memory, size[0].parse().unwrap()];
     for table in TABLES {
@@ -50,6 +51,7 @@ async fn memory_and_tables_stop_growing() {
     };
     let load = futures::stream::iter(0..minutes * 60 * PULLS_EACH_SECOND).for_each_concurrent(1000, live);
     let samples = tokio::join!(load, watch).1;
+    assert!(fleet.forge.state().pulls.iter().all(|pull| pull.said("Review incomplete").count() == 0));
     let quarters: Vec<_> = samples.chunks(samples.len().div_ceil(4)).collect();
     for (at, name) in ["memory", "database"].iter().chain(&TABLES).enumerate() {
         let [earlier, last] = [1, 3].map(|quarter| quarters[quarter].iter().map(|it| it[at]).fold(0.0, f64::max));
