@@ -43,7 +43,10 @@ create table finding_outcomes (
 alter table review_requests
     add kind        text not null default 'review' check (kind in ('review', 'refresh', 'reply')),
     -- A finding to restore.
-    add finding_id  text;
+    add finding_id  text,
+    -- Of the commands on one subject, the one at the highest position holds.
+    add subject     text,
+    add position    bigint;
 
 alter table dismissals
     -- Where it was given, and a digest of the code that it was given for.

@@ -18,8 +18,10 @@ const FRESH: Duration = Duration::from_millis(100);
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
 /// A failover, or a gateway that forgets a connection, leaves its reply out for ever.
 const REPLY_WAIT: Duration = Duration::from_secs(10);
+/// Postgres gives up when tercet does: behind a lock it would not notice, and each replaced connection would live on.
+const STATEMENT_TIMEOUT: (&str, &str) = ("statement_timeout", "10s");
 /// A process that is frozen inside a transaction would otherwise hold its locks against every other.
-const BEGIN: &str = "begin; set local idle_in_transaction_session_timeout = '5s'";
+const BEGIN: &str = "begin; set local idle_in_transaction_session_timeout = '5s'; set local statement_timeout = '10s'";
 
 #[derive(Debug, Clone)]
 pub struct Database {
@@ -73,13 +75,15 @@ impl Database {
         let pool = pool.test_before_acquire(false).before_acquire(|connection, facts| {
             async move { if facts.idle_for > FRESH { connection.ping().await } else { Ok(()) }.map(|()| true) }.boxed()
         });
-        let options = if is_pooled { options.statement_cache_capacity(0) } else { options };
+        let options =
+            if is_pooled { options.statement_cache_capacity(0) } else { options.options([STATEMENT_TIMEOUT]) };
         Ok(Self { pool: pool.connect_lazy_with(options), is_pooled })
     }
 
     /// Under a lock that ends with the transaction, since sqlx's own belongs to a session, which a pooler shares out.
     async fn migrate(&self) -> anyhow::Result<()> {
         let mut transaction = self.pool.begin_with(BEGIN).await?;
+        sqlx::raw_sql("set local statement_timeout = 0").execute(&mut *transaction).await?;
         sqlx::raw_sql("select pg_advisory_xact_lock(hashtextextended('tercet schema', 0))")
             .execute(&mut *transaction)
             .await?;

@@ -94,11 +94,6 @@ impl Command {
         !matches!(self, Self::Review { skill: None } | Self::Ask { .. } | Self::Help)
     }
 
-    /// It changes nothing but gets a reply.
-    pub fn only_talks(&self) -> bool {
-        matches!(self, Self::Ask { .. } | Self::Help)
-    }
-
     /// What its writer put in their own words.
     pub fn words(&mut self) -> Option<&mut String> {
         match self {

@@ -15,6 +15,7 @@ pub struct Claim {
     pub(super) token: i64,
     pub key: String,
     pub payload: Value,
+    pub position: i64,
     /// From 1.
     pub attempt: usize,
     /// Runs in a row that ended with their worker's death.
@@ -65,14 +66,6 @@ impl Claim {
             Ok(work(transaction).await?)
         };
         self.database.transact(held).await
-    }
-
-    /// Whether an unfinished job in its lane, with a key that starts with `prefix`, has an earlier position.
-    pub async fn is_behind_another(&self, prefix: &str) -> Result<bool, ClaimError> {
-        let statement = "select exists (select from jobs own join jobs other using (lane)
-                                        where own.key = $1 and other.position < own.position and starts_with(other.key, $2)
-                                          and (other.state = 'waiting' or other.state = 'running'))";
-        Ok(sqlx::query_scalar(statement).bind(&self.key).bind(prefix).fetch_one(&self.database).await?)
     }
 
     async fn hold(&self, executor: impl PgExecutor<'_>) -> Result<bool, ClaimError> {

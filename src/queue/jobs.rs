@@ -67,10 +67,11 @@ pub async fn cancel(transaction: &mut PgConnection, key: &str, position: i64) ->
 pub async fn claim(database: &Database, most: usize, suspect: bool) -> Result<Vec<Claim>> {
     let rows = sqlx::query_as(include_str!("claim.sql")).bind(most as i64).bind(LEASE_SECONDS);
     let rows = rows.bind(CRASHES_TO_SUSPECT as i32).bind(i64::from(suspect));
-    let claim = |(key, payload, token, attempt, crashes, last_cause): (_, _, _, i32, i32, _)| Claim {
+    let claim = |(key, payload, position, token, attempt, crashes, last_cause): (_, _, _, _, i32, i32, _)| Claim {
         database: database.clone(),
         key,
         payload,
+        position,
         token,
         attempt: attempt as usize,
         crashes: crashes as usize,

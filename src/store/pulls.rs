@@ -38,6 +38,7 @@ pub async fn load(database: &Database, pull: &PullRef) -> Result<Option<Known>> 
     sqlx::query_as(statement).bind(pull.to_string()).fetch_optional(database).await
 }
 
+/// It is open, unless it was closed during this very run.
 pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visit<'_>) -> Result<()> {
     let report = visit.review.ok();
     sqlx::query(
@@ -45,7 +46,8 @@ pub async fn record(transaction: &mut PgConnection, pull: &PullRef, visit: &Visi
          values ($1, $2, $3, $4, $5, $6, $7, $8, $9)
          on conflict (pull) do update set
              findings = coalesce($3, pulls.findings), commit = coalesce($4, pulls.commit),
-             skipped = $5, status = $6, shadow = $7, gated = $8, seen = $9, closed = false, updated_at = now()",
+             skipped = $5, status = $6, shadow = $7, gated = $8, seen = $9, updated_at = now(),
+             closed = pulls.closed and exists (select from jobs where key = $1 and interrupted and not again)",
     )
     .bind(pull.to_string())
     .bind(pull.repo.to_string())

@@ -26,15 +26,31 @@ pub struct Pending {
     pub fresh_since: Option<f64>,
 }
 
-pub async fn has_taken_effect(transaction: &mut PgConnection, pull: &PullRef, comment: i64) -> Result<bool> {
-    let statement = "select exists (select from review_requests where pull = $1 and comment = $2 and kind <> 'reply')";
-    sqlx::query_scalar(statement).bind(pull.to_string()).bind(comment).fetch_one(transaction).await
+pub struct Entry<'a> {
+    pub pull: &'a PullRef,
+    pub comment: i64,
+    /// In the order of arrival.
+    pub position: i64,
+    /// What it switches: the pause, or a finding by its id.
+    pub subject: Option<&'a str>,
 }
 
-/// `false` if it is over the cap. Only what costs tokens or makes a comment counts towards `per_hour`.
+/// Whether it has taken effect, or a later command has overtaken it on the same subject. Until the transaction ends,
+/// the pull request's other commands wait here.
+pub async fn is_settled(transaction: &mut PgConnection, entry: &Entry<'_>) -> Result<bool> {
+    let pull = entry.pull.to_string();
+    sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))").bind(&pull).execute(&mut *transaction).await?;
+    let statement = "select exists (select from review_requests
+                                    where pull = $1 and (comment = $2 and kind <> 'reply' or subject = $3 and position > $4))";
+    let query = sqlx::query_scalar(statement).bind(pull).bind(entry.comment).bind(entry.subject).bind(entry.position);
+    query.fetch_one(transaction).await
+}
+
+/// Call after `is_settled`. `false` if it is over the cap. Only what costs tokens or makes a comment counts towards
+/// `per_hour`.
 pub async fn admit(
     transaction: &mut PgConnection,
-    (pull, comment): (&PullRef, i64),
+    &Entry { pull, comment, position, subject }: &Entry<'_>,
     wish: Wish<'_>,
     per_hour: usize,
 ) -> Result<bool> {
@@ -45,8 +61,6 @@ pub async fn admit(
         Wish::Nothing => ("refresh", None, None, true),
     };
     let pull = pull.to_string();
-    // Without the lock, commands that arrive together would each see room under the cap.
-    sqlx::query("select pg_advisory_xact_lock(hashtextextended($1, 0))").bind(&pull).execute(&mut *transaction).await?;
     let count = "select count(*) filter (where comment = $2),
                         count(*) filter (where kind <> 'refresh' and asked_at > now() - interval '1 hour')
                  from review_requests where pull = $1";
@@ -55,10 +69,10 @@ pub async fn admit(
         (_, recent @ 0i64..) if kind != "refresh" && recent as usize >= per_hour => return Ok(false),
         _ => {}
     }
-    let statement =
-        "insert into review_requests (pull, comment, kind, skill, finding_id, served) values ($1, $2, $3, $4, $5, $6)";
+    let statement = "insert into review_requests (pull, comment, kind, skill, finding_id, served, position, subject)
+                     values ($1, $2, $3, $4, $5, $6, $7, $8)";
     let insert = sqlx::query(statement).bind(&pull).bind(comment).bind(kind).bind(skill).bind(finding).bind(served);
-    insert.execute(transaction).await?;
+    insert.bind(position).bind(subject).execute(transaction).await?;
     Ok(true)
 }
 

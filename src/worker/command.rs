@@ -1,6 +1,6 @@
 //! Carries out a command from a comment. An accepted one gets a reaction; a refused one, only a line in the log.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use sqlx::PgConnection;
 
@@ -12,11 +12,9 @@ use crate::{
     queue::{self, Claim, Outcome},
     store::{
         deliveries, dismissals, pulls,
-        requests::{self, Wish},
+        requests::{self, Entry, Wish},
     },
 };
-
-const WAIT_FOR_EARLIER: Duration = Duration::from_millis(100);
 
 /// What is left to do once a command is recorded.
 enum Sequel {
@@ -34,9 +32,6 @@ impl Worker {
         request: &Request,
         delivery: &str,
     ) -> Result<Outcome> {
-        if !request.command.only_talks() && claim.is_behind_another(&Job::ordered_keys(&request.pull)).await? {
-            return Ok(Outcome::Later(WAIT_FOR_EARLIER));
-        }
         if let Some(reason) = unless_stopped(claim, lacks_standing(&**forge, request)).await? {
             return self.refuse((request, delivery), reason).await;
         }
@@ -47,8 +42,9 @@ impl Worker {
             _ => Some(unless_stopped(claim, Conversation::read(self, &publisher, request)).await?),
         };
         let finding = conversation.as_ref().and_then(Conversation::finding);
-        let sequel = claim
-            .transact(async |transaction| self.carry_out(transaction, (request, delivery), &policy, finding).await);
+        let sequel = claim.transact(async |transaction| {
+            self.carry_out(transaction, (request, delivery, claim.position), &policy, finding).await
+        });
         let sequel = sequel.await?;
         self.wakeups.announce(false);
         if let Sequel::Refused(reason) = sequel {
@@ -90,12 +86,20 @@ impl Worker {
     async fn carry_out(
         &self,
         transaction: &mut PgConnection,
-        (request, delivery): (&Request, &str),
+        (request, delivery, position): (&Request, &str, i64),
         policy: &Policy,
         finding: Option<&Tracked>,
     ) -> sqlx::Result<Sequel> {
         let pull = &request.pull;
-        if requests::has_taken_effect(transaction, pull, request.number()).await? {
+        let subject = match &request.command {
+            Command::Pause | Command::Resume => Some("pause"),
+            Command::Dismiss { id, .. } | Command::Restore { id } => {
+                finding.map(|tracked| tracked.finding.id.as_str()).or(id.as_deref())
+            }
+            Command::Review { .. } | Command::Help | Command::Ask { .. } => None,
+        };
+        let entry = Entry { pull, comment: request.number(), position, subject };
+        if requests::is_settled(transaction, &entry).await? {
             return Ok(Sequel::Done);
         }
         let (wish, sequel, paused) = match &request.command {
@@ -111,18 +115,16 @@ impl Worker {
                 }
                 None => (Wish::Reply, no_such_finding("open", id.as_deref(), finding), None),
             },
-            Command::Restore { id } => {
-                let id = finding.map(|tracked| tracked.finding.id.as_str()).or(id.as_deref());
+            Command::Restore { .. } => {
                 let fingerprint = finding.map(|tracked| tracked.fingerprint.as_str());
-                let was_kept = dismissals::remove(transaction, pull, id.unwrap_or_default(), fingerprint).await?;
+                let was_kept = dismissals::remove(transaction, pull, subject.unwrap_or_default(), fingerprint).await?;
                 match was_kept || finding.is_some_and(|tracked| tracked.state.is_standing() && !tracked.is_open()) {
-                    true => (Wish::Refresh(id), Sequel::Done, None),
-                    false => (Wish::Reply, no_such_finding("dismissed", id, finding), None),
+                    true => (Wish::Refresh(subject), Sequel::Done, None),
+                    false => (Wish::Reply, no_such_finding("dismissed", subject, finding), None),
                 }
             }
         };
-        let admission = requests::admit(transaction, (pull, request.number()), wish, self.settings.commands_per_hour);
-        if !admission.await? {
+        if !requests::admit(transaction, &entry, wish, self.settings.commands_per_hour).await? {
             return Ok(Sequel::Refused("this pull request has reached TERCET_COMMANDS_PER_HOUR"));
         }
         // The job is locked before the pull request's row, as a delivery does it.

@@ -41,11 +41,6 @@ impl Job {
         }
     }
 
-    /// Starts the keys of the commands that must take effect in the order that they came: a pause, then its resume.
-    pub fn ordered_keys(pull: &PullRef) -> String {
-        format!("{pull}/comment/")
-    }
-
     /// To follow any run under way.
     pub fn queued(&self) -> NewJob {
         let key = match self {
@@ -53,10 +48,7 @@ impl Job {
             Self::Review { pull, .. } => pull.to_string(),
             Self::Sweep { repo } => format!("{repo}#sweep"),
             Self::Merged { pull } => format!("{pull}/merged"),
-            Self::Command { request, .. } if request.command.only_talks() => {
-                format!("{}/question/{}", request.pull, request.number())
-            }
-            Self::Command { request, .. } => format!("{}{}", Self::ordered_keys(&request.pull), request.number()),
+            Self::Command { request, .. } => format!("{}/comment/{}", request.pull, request.number()),
         };
         let (lane, payload) = (self.subject().0.to_string(), serde_json::json!(self));
         NewJob { key, lane, payload, position: 0, interrupts: false }

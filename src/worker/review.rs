@@ -66,7 +66,7 @@ impl Worker {
         match skip {
             Some(skip) => run.skip(&skip, delivery).await,
             None => {
-                if delivery.is_some_and(|id| id.starts_with(sweep::ID_START)) {
+                if claim.attempt == 1 && delivery.is_some_and(|id| id.starts_with(sweep::ID_START)) {
                     repositories::doubt(&self.database, &which.repo).await?;
                 }
                 run.review().await

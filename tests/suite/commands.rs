@@ -92,12 +92,32 @@ async fn a_pause_holds_pushes_back_until_it_is_resumed() {
     assert!(world.command(number, MAINTAINER, "/review resume").await);
     assert_has(&world.summary(number).await, "SQL injection");
 
-    // The pause is slow to be checked, and still takes effect before the resume that followed it.
+    // The pause is slow to be checked, and must not undo the resume that followed it.
     world.forge.fail("/permission", 2, Fault::Refuse(503, vec![], "Unavailable"));
     world.deliver(&world.forge.comment_event(number, MAINTAINER, "/review pause")).await;
     eventually("its retry", async || (world.forge.state().faults[0].1 == 0).then_some(())).await;
     world.command(number, MAINTAINER, "/review resume").await;
     assert_has(&world.pushed(number, &[("orders.py", BASE)]).await, "**Fixed**");
+}
+
+#[tokio::test]
+async fn a_command_that_is_retried_late_does_not_undo_a_later_one() {
+    let world = World::new(&[("TERCET_JOB_ATTEMPTS", "1")]).await;
+    let number = world.open_faulty().await;
+    let id = ids(&world.summary(number).await).remove(0);
+    for (earlier, later) in [("pause".into(), "resume".into()), (format!("dismiss {id}"), format!("restore {id}"))] {
+        world.forge.fail("/permission", usize::MAX, Fault::Refuse(400, vec![], "Bad request"));
+        assert!(!world.command(number, MAINTAINER, &format!("/review {earlier}")).await);
+        world.forge.state().faults.clear();
+        assert!(world.command(number, MAINTAINER, &format!("/review {later}")).await);
+    }
+    let retry = "update jobs set state = 'waiting' where state = 'dead' returning key";
+    assert_eq!(sqlx::query(retry).fetch_all(&world.database.pool).await.unwrap().len(), 2);
+    world.settle().await;
+    let head = world.forge.push(number, &[("b.py", "b = 1\n")]);
+    world.announce("synchronize", number).await;
+    world.settle().await;
+    assert_has(&world.forge.bot_comments(number)[0], &format!("**1 finding** in `{}`", &head[..7]));
 }
 
 #[tokio::test]

@@ -113,3 +113,23 @@ async fn connections_that_all_fall_silent_are_replaced() {
     eventually("readiness", async || (world.service.status_of("/readyz").await == 200).then_some(())).await;
     assert_has(&world.summary(world.open_faulty().await).await, "SQL injection");
 }
+
+#[tokio::test]
+async fn a_statement_behind_a_long_lock_is_ended_and_leaves_no_connection_behind() {
+    let world = World::new(&[]).await;
+    let mut lock = world.database.pool.begin().await.unwrap();
+    sqlx::query("lock jobs").execute(&mut *lock).await.unwrap();
+    let (pull, blocked) = (
+        world.forge.event("opened", world.forge.open(&[])),
+        "select (pid, query_start) from pg_stat_activity where datname = current_database() and wait_event_type = 'Lock'",
+    );
+    let watch = async {
+        // A delivery's transaction, and a worker's lone statement.
+        let first =
+            eventually("both", async || Some(world.database.column(blocked).await).filter(|all| all.len() > 1)).await;
+        let have_ended =
+            async || world.database.column(blocked).await.iter().all(|it| !first.contains(it)).then_some(());
+        eventually("their end", have_ended).await;
+    };
+    assert_eq!(tokio::join!(world.deliver(&pull), watch).0, 503);
+}
