@@ -27,6 +27,7 @@ use crate::{
 
 /// For failures that cost much to try again, or that lose little.
 const FEW_ATTEMPTS: usize = 3;
+const THREADS_MISSING: &str = "the forge did not take every inline comment";
 
 /// One run of a review job.
 struct Run<'a> {
@@ -164,8 +165,11 @@ impl Run<'_> {
         let cause = match (will_retry, report.complete) {
             (true, true) => Some("the second opinion was unavailable".into()),
             (true, false) => Some(report.gaps.join(" ")),
-            (false, _) => (published.worth_retrying && attempt < most.min(FEW_ATTEMPTS))
-                .then(|| "the forge did not take every inline comment".into()),
+            (false, _) => {
+                // Attempts that ended in some other way, as in a crash, say nothing of whether the forge will take them.
+                let is_hopeless = attempt >= FEW_ATTEMPTS && self.claim.last_cause.as_deref() == Some(THREADS_MISSING);
+                (published.worth_retrying && attempt < most && !is_hopeless).then(|| THREADS_MISSING.into())
+            }
         };
 
         let (which, seen) = (self.publisher.pull, Some(self.pull.version()));

@@ -120,6 +120,23 @@ async fn the_summary_goes_out_when_inline_comments_cannot() {
 }
 
 #[tokio::test]
+async fn inline_comments_are_tried_again_though_crashes_spent_the_first_attempts() {
+    let run = async |failures, threads| {
+        let world = World::new(&[]).await;
+        world.database.execute("alter table jobs alter attempts set default 2").await;
+        world.forge.fail("/reviews", failures, Fault::Refuse(500, vec![], "Server Error"));
+        let number = world.open_faulty().await;
+        world.settle().await;
+        assert_eq!(world.forge.threads(number).len(), threads);
+        assert_eq!(
+            world.database.column("select (state, attempts) from jobs where key like '%#1'").await,
+            ["(done,4)"]
+        );
+    };
+    tokio::join!(run(2, 1), run(usize::MAX, 0));
+}
+
+#[tokio::test]
 async fn a_doubled_thread_is_deleted_unless_someone_has_replied() {
     let world = World::new(&[]).await;
     let number = world.open_faulty().await;
