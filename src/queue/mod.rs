@@ -16,4 +16,5 @@ const LEASE_SECONDS: f64 = 15.0;
 /// When a worker dies, any of its jobs may be why. One that was there this many times is a suspect, and a worker runs
 /// only one suspect at a time, so the innocent finish and the guilty one alone goes on to be marked dead.
 const CRASHES_TO_SUSPECT: usize = 2;
-const CRASHES_TO_DIE: usize = 4;
+/// Where workers die every few seconds, an innocent job can meet four deaths in a row.
+const CRASHES_TO_DIE: usize = 6;

@@ -11,7 +11,7 @@ async fn a_job_that_kills_its_worker_dies_and_takes_no_other_along() {
     for (name, text) in [("a.py", "a = 1\n"), ("deadly.py", "deadly = 1\n"), ("b.py", "b = 1\n")] {
         world.open(&[(name, text)]).await;
     }
-    for deaths in 1..=4 {
+    for deaths in 1..=6 {
         // The others are under way at the first two deaths.
         let reached = |words: &&str| world.model.heard().contains(words);
         let wanted = if deaths <= 2 { &["deadly = 1", "a = 1", "b = 1"][..] } else { &["deadly = 1"] };
@@ -25,7 +25,7 @@ async fn a_job_that_kills_its_worker_dies_and_takes_no_other_along() {
         world.database.execute("update jobs set lease_until = now() where state = 'running'").await;
         world.service = world.replica(&[], &[]).await;
     }
-    assert_has(&world.summary(2).await, "its worker died 4 times");
+    assert_has(&world.summary(2).await, "its worker died 6 times");
     assert_eq!(world.database.column("select state from jobs order by key").await, ["done", "dead", "done"]);
 }
 
