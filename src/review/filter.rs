@@ -4,8 +4,9 @@ use crate::{
     checks::credentials::Scrutiny,
     domain::{
         diff::{Content, Diff, FileDiff, LineKind, Status},
+        paths,
         policy::Policy,
-        {paths, text::listed},
+        text::listed,
     },
 };
 

@@ -7,10 +7,7 @@ use serde_json::{Value, json};
 
 use super::Gateway;
 use crate::{
-    domain::{
-        text,
-        {globs::Globs, paths},
-    },
+    domain::{globs::Globs, paths, text},
     model::ToolSpec,
     skills::Skill,
     source::{Entry, EntryKind, Files, MAX_FILE_BYTES},

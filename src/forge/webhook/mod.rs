@@ -8,12 +8,14 @@ use reqwest::header::HeaderMap;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 pub use signature::{SIGNING_PREFIX, Signature, test_delivery};
 
-use crate::domain::{
-    command::Command,
-    pull::{ForgeKind, PullRef, Repo, User},
-    text,
+use crate::{
+    domain::{
+        command::Command,
+        pull::{ForgeKind, PullRef, Repo, User},
+        text,
+    },
+    net::header as plain_header,
 };
-use crate::net::header as plain_header;
 
 const NOT_AN_EVENT: Intent = Intent::Ignore { pull: None, reason: "not an event that starts a review" };
 const NOT_ON_A_PULL: Intent = Intent::Ignore { pull: None, reason: "not on a pull request" };

@@ -183,7 +183,7 @@ impl Crowd {
     /// A maintainer's comment: its id, and its event.
     pub fn say(&self, number: u64, body: &str) -> (u64, Event) {
         let mut state = self.state();
-        let comment = Comment { pull: number, author: MAINTAINER.into(), body: body.into(), ..Comment::default() };
+        let comment = Comment::new(number, MAINTAINER, body);
         let comment = state.add(comment).unwrap();
         (comment.id, shapes::comment_event(&state, &comment))
     }

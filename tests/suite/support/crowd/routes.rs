@@ -78,14 +78,7 @@ fn code(state: &State, call: &Call<'_>, repository: usize, parts: &[&str]) -> Op
 
 fn talk(state: &mut State, call: &Call<'_>, parts: &[&str]) -> Option<Response> {
     let (method, sent) = (call.request.method.as_str(), &call.sent);
-    let new = |number: &str, body: &Value| {
-        Some(Comment {
-            pull: number.parse().ok()?,
-            author: BOT.into(),
-            body: body.as_str()?.into(),
-            ..Comment::default()
-        })
-    };
+    let new = |number: &str, body: &Value| Some(Comment::new(number.parse().ok()?, BOT, body.as_str()?));
     let changed = match (method, parts) {
         (_, [_, "comments", id, ..]) => {
             let id: u64 = id.parse().ok()?;

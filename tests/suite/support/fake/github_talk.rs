@@ -10,14 +10,7 @@ use super::{APP, Call, Comment, Fake, error, github_payloads::comment, id_of, ok
 
 pub fn route(fake: &Fake, call: &Call<'_>, parts: &[&str], account: &str) -> Option<Response> {
     let (method, sent) = (call.request.method.as_str(), &call.sent);
-    let new = |number: &str, body: &Value| {
-        Some(Comment {
-            pull: number.parse().ok()?,
-            author: account.into(),
-            body: body.as_str()?.into(),
-            ..Comment::default()
-        })
-    };
+    let new = |number: &str, body: &Value| Some(Comment::new(number.parse().ok()?, account, body.as_str()?));
     match (method, parts) {
         ("POST" | "PATCH", _) if sent["body"].as_str().is_some_and(|body| body.chars().count() > 65_536) => {
             Some(error(422, "Body is too long (maximum is 65536 characters)"))

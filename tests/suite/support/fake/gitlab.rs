@@ -63,7 +63,7 @@ fn in_merge_request(fake: &Fake, call: &Call<'_>, number: u64, parts: &[&str]) -
     if body.lines().any(|line| line.starts_with("/close")) {
         fake.edit(number, |pull| pull.open = false);
     }
-    let new = Comment { pull: number, author: BOT.into(), body, ..Comment::default() };
+    let new = Comment::new(number, BOT, &body);
     match (method, parts) {
         ("GET", []) => ok(merge_request(fake, number)?),
         ("GET", ["diffs"]) if call.query["per_page"].parse::<u32>().ok()? > 30 => {

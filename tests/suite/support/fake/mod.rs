@@ -65,6 +65,11 @@ pub struct Comment {
 }
 
 impl Comment {
+    /// Outside any thread, and with no id until it is added.
+    pub fn new(pull: u64, author: &str, body: &str) -> Self {
+        Self { pull, author: author.into(), body: body.into(), ..Self::default() }
+    }
+
     pub fn is_in_thread(&self) -> bool {
         self.place.is_some() || self.reply_to.is_some()
     }
@@ -246,7 +251,7 @@ impl Fake {
     }
 
     pub fn add_comment(&self, pull: u64, author: &str, body: &str) -> u64 {
-        self.add(Comment { pull, author: author.into(), body: body.into(), ..Comment::default() }).id
+        self.add(Comment::new(pull, author, body)).id
     }
 
     pub fn add(&self, comment: Comment) -> Comment {
@@ -270,8 +275,7 @@ impl Fake {
     }
 
     pub fn reply_event(&self, pull: u64, reply_to: Option<u64>, author: &str, body: &str) -> Value {
-        let comment =
-            self.add(Comment { pull, reply_to, author: author.into(), body: body.into(), ..Comment::default() });
+        let comment = self.add(Comment { reply_to, ..Comment::new(pull, author, body) });
         match self.kind {
             ForgeKind::GitHub => github_payloads::comment_event(self, &comment),
             _ => gitlab_payloads::comment_event(self, &comment),
