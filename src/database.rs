@@ -5,7 +5,8 @@ use std::time::Duration;
 use anyhow::{Context, bail};
 use futures::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream::BoxStream};
 use sqlx::{
-    ConnectOptions, Connection, Either, Execute, Executor, PgConnection, PgPool, Postgres, Result, SqlStr,
+    AssertSqlSafe, ConnectOptions, Connection, Either, Execute, Executor, PgConnection, PgPool, Postgres, Result,
+    SqlStr,
     pool::PoolConnection,
     postgres::{PgConnectOptions, PgListener, PgPoolOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
@@ -16,12 +17,9 @@ const CONNECTION_WAIT: Duration = Duration::from_secs(3);
 const FRESH: Duration = Duration::from_millis(100);
 /// A database that is started alongside tercet may need this long.
 const STARTUP_WAIT: Duration = Duration::from_secs(10);
-/// A failover, or a gateway that forgets a connection, leaves its reply out for ever.
+/// A failover, or a gateway that forgets a connection, leaves its reply out for ever. Postgres is told to give up as
+/// soon: behind a lock it would not notice that tercet has, and each replaced connection would live on.
 const REPLY_WAIT: Duration = Duration::from_secs(10);
-/// Postgres gives up when tercet does: behind a lock it would not notice, and each replaced connection would live on.
-const STATEMENT_TIMEOUT: (&str, &str) = ("statement_timeout", "10s");
-/// A process that is frozen inside a transaction would otherwise hold its locks against every other.
-const BEGIN: &str = "begin; set local idle_in_transaction_session_timeout = '5s'; set local statement_timeout = '10s'";
 
 #[derive(Debug, Clone)]
 pub struct Database {
@@ -75,14 +73,16 @@ impl Database {
         let pool = pool.test_before_acquire(false).before_acquire(|connection, facts| {
             async move { if facts.idle_for > FRESH { connection.ping().await } else { Ok(()) }.map(|()| true) }.boxed()
         });
-        let options =
-            if is_pooled { options.statement_cache_capacity(0) } else { options.options([STATEMENT_TIMEOUT]) };
+        let options = match is_pooled {
+            true => options.statement_cache_capacity(0),
+            false => options.options([("statement_timeout", REPLY_WAIT.as_millis())]),
+        };
         Ok(Self { pool: pool.connect_lazy_with(options), is_pooled })
     }
 
     /// Under a lock that ends with the transaction, since sqlx's own belongs to a session, which a pooler shares out.
     async fn migrate(&self) -> anyhow::Result<()> {
-        let mut transaction = self.pool.begin_with(BEGIN).await?;
+        let mut transaction = self.pool.begin_with(begin()).await?;
         sqlx::raw_sql("set local statement_timeout = 0").execute(&mut *transaction).await?;
         sqlx::raw_sql("select pg_advisory_xact_lock(hashtextextended('tercet schema', 0))")
             .execute(&mut *transaction)
@@ -113,7 +113,7 @@ impl Database {
     ) -> Result<T, E> {
         in_time(async {
             let mut held = Held(self.pool.acquire().await?);
-            let mut transaction = held.0.begin_with(BEGIN).await?;
+            let mut transaction = held.0.begin_with(begin()).await?;
             let done = work(&mut transaction).await?;
             transaction.commit().await?;
             Ok(done)
@@ -147,6 +147,12 @@ async fn is_pooled(options: &PgConnectOptions) -> Result<bool> {
     let row = sqlx::raw_sql("select current_setting('tercet.direct', true)").fetch_one(&mut connection).await?;
     connection.close().await?;
     Ok(sqlx::Row::get::<Option<&str>, _>(&row, 0) != Some("on"))
+}
+
+/// A process that is frozen inside a transaction would otherwise hold its locks against every other.
+fn begin() -> AssertSqlSafe<String> {
+    let idle = "set local idle_in_transaction_session_timeout = '5s'";
+    AssertSqlSafe(format!("begin; {idle}; set local statement_timeout = {}", REPLY_WAIT.as_millis()))
 }
 
 async fn in_time<T, E: From<sqlx::Error>>(work: impl Future<Output = Result<T, E>>) -> Result<T, E> {
