@@ -1,13 +1,6 @@
 //! What a process and its descendants use.
 
-use crate::support::process::{megabytes, read};
-
-/// It, and then its descendants.
-fn family(id: u32) -> Vec<u32> {
-    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
-    let children: String = threads.map(|it| read(id, &format!("task/{}/children", it.file_name().display()))).collect();
-    std::iter::once(id).chain(children.split_whitespace().flat_map(|child| family(child.parse().unwrap()))).collect()
-}
+use crate::support::process::{family, megabytes, read};
 
 /// In milliseconds, ended descendants included.
 pub fn cpu(id: u32) -> f64 {

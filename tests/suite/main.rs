@@ -26,6 +26,7 @@ mod mcp_server;
 mod migrations;
 mod operating;
 mod policy;
+mod private_postgres;
 mod providers;
 mod queue;
 mod receiver;

@@ -1,17 +1,12 @@
-//! Starting, metrics, and the private Postgres.
+//! Starting, and metrics.
 
 use std::{io::Write, path::Path, process::Stdio};
 
-use nix::{
-    sys::signal::{SIGKILL, SIGTERM, kill},
-    unistd::Pid,
-};
-
 use crate::support::{
-    SECRET, assert_has, assert_lacks, eventually,
-    service::{Service, run, variables},
+    assert_has, assert_lacks,
+    service::{run, variables},
     tool,
-    world::{World, delivery, status},
+    world::World,
 };
 
 #[tokio::test]
@@ -68,57 +63,4 @@ async fn serve_refuses_to_start_on_a_wrong_setting_and_names_it() {
         assert_has(&output.stderr, message);
         assert!(output.status == 2 && !output.stderr.contains("hidden-word"));
     }
-}
-
-#[tokio::test]
-async fn the_private_postgres_keeps_what_was_acknowledged_through_every_kind_of_end() {
-    let folder = tempfile::tempdir().unwrap();
-    // Too long for a socket's path, and closed to the account that root runs Postgres as.
-    let data = folder.path().join("a long name ".repeat(10)).join("data");
-    let alone = variables(&[
-        ("TERCET_DATA_DIR", data.to_str().unwrap()),
-        ("TERCET_LISTEN", "127.0.0.1:0"),
-        ("TERCET_ADMIN_LISTEN", "127.0.0.1:0"),
-    ]);
-    std::fs::set_permissions(folder.path(), std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
-    let mut service = Service::start(&[], &alone).await;
-    service.logged("no forge is set up").await;
-    assert_has(&run(Path::new("/"), &["serve"], &alone).await.stderr, "another tercet is using it");
-
-    let forge = [
-        ("TERCET_GITHUB_URL", "http://127.0.0.1:1"),
-        ("TERCET_GITHUB_TOKEN", "token"),
-        ("TERCET_GITHUB_WEBHOOK_SECRET", SECRET),
-    ];
-    let settings = [alone, variables(&forge)].concat();
-    let pid_file = data.join("postgres/data/postmaster.pid");
-    let kill_postgres = || {
-        let id = std::fs::read_to_string(&pid_file).unwrap().lines().next().unwrap().parse().unwrap();
-        kill(Pid::from_raw(id), SIGKILL).unwrap();
-    };
-    let ping = async |service: &Service, id| {
-        let answer = async || {
-            let response = delivery(service, "ping", id, "{}").send().await.unwrap();
-            if response.status().is_success() { response.text().await.ok() } else { None }
-        };
-        eventually("an answer", answer).await
-    };
-    service.signal(SIGKILL);
-    service.exit_status().await;
-    service = Service::start(&[], &settings).await;
-    assert_has(&ping(&service, "first").await, "ignored");
-
-    kill_postgres();
-    service.logged("starting it again").await;
-    assert_has(&ping(&service, "first").await, "duplicate");
-
-    assert_eq!(status(delivery(&service, "ping", "second", "{}")).await, 200);
-    kill_postgres();
-    service.signal(SIGKILL);
-    service.exit_status().await;
-    service = Service::start(&[], &settings).await;
-    assert_has(&ping(&service, "second").await, "duplicate");
-
-    service.signal(SIGTERM);
-    assert_eq!((service.exit_status().await, pid_file.exists()), (Some(0), false));
 }

@@ -2,6 +2,7 @@
 
 use std::{
     fs::{DirBuilder, File},
+    io::{Seek, SeekFrom},
     os::{
         fd::{AsRawFd, BorrowedFd},
         unix::fs::{DirBuilderExt, MetadataExt, chown},
@@ -82,7 +83,7 @@ impl Cluster {
     }
 
     pub fn spawn(&self) -> anyhow::Result<Child> {
-        let log = File::options().create(true).append(true).open(self.log_path())?;
+        let log = self.open_log()?;
         let mut postgres = self.command("postgres");
         postgres.arg("-D").arg(self.route.join("data")).arg("-k").arg(&self.route).args([
             "-h",
@@ -99,19 +100,32 @@ impl Cluster {
         self.folder.join("postgres.log")
     }
 
+    /// Reading from it gives what is written from now on.
+    pub fn open_log(&self) -> std::io::Result<File> {
+        let mut log = File::options().create(true).append(true).read(true).open(self.log_path())?;
+        log.seek(SeekFrom::End(0))?;
+        Ok(log)
+    }
+
     /// The process that the data folder names as its server.
     pub fn server_id(&self) -> Option<i32> {
         std::fs::read_to_string(self.folder.join("data/postmaster.pid")).ok()?.lines().next()?.parse().ok()
     }
 
-    /// Postgres takes a killed server that nobody has reaped, as in a container with no init, for a live one.
+    /// Postgres takes any process with the old server's id for that server: a killed one that nobody has reaped, as in
+    /// a container with no init, or another program after a power cut. A real one works in the data folder.
     pub fn forget_dead_server(&self) {
-        let status = self.server_id().and_then(|id| std::fs::read_to_string(format!("/proc/{id}/status")).ok());
-        if status.is_some_and(|status| status.contains("State:\tZ")) {
+        let Some(process) = self.server_id().map(|id| PathBuf::from(format!("/proc/{id}"))) else { return };
+        let identity = |path: PathBuf| path.metadata().ok().map(|facts| (facts.dev(), facts.ino()));
+        let is_zombie = std::fs::read_to_string(process.join("status")).is_ok_and(|it| it.contains("State:\tZ"));
+        let is_another = identity(process.join("cwd")).is_some_and(|it| Some(it) != identity(self.folder.join("data")));
+        let path = self.folder.join("data/postmaster.pid");
+        if (is_zombie || is_another)
+            && let Ok(text) = std::fs::read_to_string(&path)
+            && let Some((_, rest)) = text.split_once('\n')
+        {
             // Only the id goes. The rest of the file lets Postgres check for that server's surviving children.
-            let path = self.folder.join("data/postmaster.pid");
-            let rest = std::fs::read_to_string(&path).ok().and_then(|text| Some(text.split_once('\n')?.1.to_owned()));
-            let _ = std::fs::write(path, format!("{}\n{}", i32::MAX, rest.unwrap_or_default()));
+            let _ = std::fs::write(path, format!("{}\n{rest}", i32::MAX));
             let _ = std::fs::remove_file(self.folder.join(format!(".s.PGSQL.{PORT}.lock")));
         }
     }

@@ -3,7 +3,7 @@
 mod cluster;
 mod programs;
 
-use std::{fs::File, path::Path, time::Duration};
+use std::{fs::File, io::Read, path::Path, time::Duration};
 
 use anyhow::{Context, anyhow, bail};
 use cluster::Cluster;
@@ -73,23 +73,33 @@ async fn launch(cluster: &Cluster) -> anyhow::Result<Child> {
     let deadline = Instant::now() + HANDOVER;
     loop {
         cluster.forget_dead_server();
+        let mut log = cluster.open_log()?;
         let mut server = cluster.spawn()?;
         while server.try_wait()?.is_none() {
-            if cluster.connect_options().connect().await.is_ok()
-                && cluster.server_id() == server.id().map(|id| id as i32)
+            if cluster.server_id() == server.id().map(|id| id as i32)
+                && cluster.connect_options().connect().await.is_ok()
             {
                 return Ok(server);
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
-        let log = std::fs::read_to_string(cluster.log_path()).unwrap_or_default();
-        let cause = log.lines().rfind(|line| line.contains("FATAL") || line.contains("PANIC")).unwrap_or_default();
-        let earlier_one_lingers = cause.contains("already exists") || cause.contains("still in use");
-        if !earlier_one_lingers || Instant::now() > deadline {
+        let mut written = Vec::new();
+        log.read_to_end(&mut written)?;
+        let written = String::from_utf8_lossy(&written);
+        // An earlier server writes to the same log while it ends, so this one's line need not be the last.
+        let lingering = written.lines().find(|line| line.contains("already exists") || line.contains("still in use"));
+        if lingering.is_none() || Instant::now() > deadline {
+            let cause = lingering.or_else(|| cause_of_failure(&written)).unwrap_or_default();
             bail!("the private Postgres did not start; see {}: {cause}", cluster.log_path().display());
         }
         tokio::time::sleep(Duration::from_millis(200)).await;
     }
+}
+
+/// A client that was turned away, tercet included, is logged as FATAL too.
+fn cause_of_failure(log: &str) -> Option<&str> {
+    let is_grave = |line: &&str| line.contains("FATAL") || line.contains("PANIC");
+    log.lines().filter(is_grave).find(|line| !line.contains("the database system is")).or(log.lines().last())
 }
 
 /// Restarts the server whenever it ends, until `stop`.

@@ -1,7 +1,14 @@
-//! What Linux says that a process uses.
+//! What Linux says of a process.
 
 pub fn read(id: u32, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default()
+}
+
+/// It, and then its descendants.
+pub fn family(id: u32) -> Vec<u32> {
+    let threads = std::fs::read_dir(format!("/proc/{id}/task")).into_iter().flatten().flatten();
+    let children: String = threads.map(|it| read(id, &format!("task/{}/children", it.file_name().display()))).collect();
+    std::iter::once(id).chain(children.split_whitespace().flat_map(|child| family(child.parse().unwrap()))).collect()
 }
 
 pub fn megabytes(id: u32, file: &str, field: &str) -> f64 {
