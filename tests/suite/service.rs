@@ -4,7 +4,7 @@ use nix::sys::signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::support::{
     BASE, assert_has, assert_lacks, eventually,
-    fake::{AUTHOR, BOT, OUTSIDER},
+    fake::{AUTHOR, BOT, Fault, OUTSIDER},
     github_token,
     service::Service,
     world::{World, visible},
@@ -101,6 +101,29 @@ async fn closing_cancels_but_a_late_close_does_not() {
     world.deliver(&closed).await;
     world.model.hold(false);
     assert_has(&world.summary(number).await, "SQL injection");
+}
+
+#[tokio::test]
+async fn a_close_that_lands_as_a_review_ends_holds_until_a_reopening() {
+    let world = World::new(&[]).await;
+    let number = world.open(&[("a.py", "a = 1\n")]).await;
+    world.summary(number).await;
+    let released = tokio_util::sync::CancellationToken::new();
+    world.forge.fail("PATCH", 1, Fault::Late(released.clone()));
+    let commit = world.push(number, &[("a.py", "a = 2\n")]).await;
+    world.summary_with(number, &commit).await;
+    world.forge.edit(number, |pull| pull.open = false);
+    world.announce("closed", number).await;
+    released.cancel();
+    world.settle().await;
+    let stored =
+        async || world.database.column("select closed || ' ' || count(*) from pulls, reviews group by closed").await;
+    assert_eq!(stored().await, ["true 2"]);
+
+    world.forge.edit(number, |pull| pull.open = true);
+    world.announce("reopened", number).await;
+    world.settle().await;
+    assert_eq!(stored().await, ["false 3"]);
 }
 
 #[tokio::test]

@@ -112,6 +112,22 @@ async fn sweeps_outlast_a_404_stop_when_no_delivery_follows_and_resume_with_one(
 }
 
 #[tokio::test]
+async fn retrying_a_swept_review_does_not_doubt_a_webhook_that_has_since_been_heard() {
+    let world = swept_often("").await;
+    let released = tokio_util::sync::CancellationToken::new();
+    world.forge.fail("pulls/2 diff", 1, Fault::Late(released.clone()));
+    world.forge.fail("POST", 1, Fault::Refuse(403, vec![], "Forbidden"));
+    let missed = world.forge.open(&[("b.py", "b = 1\n")]);
+    let doubted = async || world.database.column("select 1 from repositories where doubted_since is not null").await;
+    eventually("doubt", async || doubted().await.pop()).await;
+    world.announce("edited", 1).await;
+    released.cancel();
+    world.summary_with(missed, "No findings").await;
+    assert_eq!(world.database.column("select attempts from jobs where key like '%#2'").await, ["2"]);
+    assert_eq!(doubted().await, [""; 0]);
+}
+
+#[tokio::test]
 async fn install_starts_sweeps_and_uninstall_or_a_new_name_ends_them() {
     let world = swept_often("").await;
     let known = async || world.database.column("select repository from repositories").await;

@@ -7,6 +7,7 @@ use axum::{
     http::{HeaderName, StatusCode, request::Parts},
     response::{IntoResponse, Response},
 };
+use futures::FutureExt;
 use serde_json::{Value, json};
 
 use super::{Comment, Fake, Fault, ForgeKind, Pull, github, gitlab};
@@ -73,6 +74,10 @@ impl Fake {
                 axum::body::Body::from_stream(futures::stream::iter(chunks)).into_response()
             }
             Some(Fault::LoseReply) => (route(), error(502, "Server Error")).1,
+            Some(Fault::Late(released)) => route().unwrap().map(|body| {
+                let held = released.cancelled_owned().map(|()| body.into_data_stream());
+                axum::body::Body::from_stream(held.flatten_stream())
+            }),
             Some(Fault::Refuse(status, headers, message)) => {
                 let mut response = error(status, message);
                 response

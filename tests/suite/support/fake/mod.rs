@@ -81,6 +81,8 @@ pub enum Fault {
     Refuse(u16, Vec<(&'static str, String)>, &'static str),
     /// Applied, then answered with 502.
     LoseReply,
+    /// Applied, but the reply's body waits for this.
+    Late(tokio_util::sync::CancellationToken),
     /// Answered with this body instead.
     Body(Vec<u8>),
     /// Answered with the first, and then the second for ever.
