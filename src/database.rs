@@ -159,7 +159,7 @@ async fn in_time<T, E: From<sqlx::Error>>(work: impl Future<Output = Result<T, E
     tokio::time::timeout(REPLY_WAIT, work).await.map_err(|_| sqlx::Error::Io(std::io::ErrorKind::TimedOut.into()))?
 }
 
-fn is_starting(error: &sqlx::Error) -> bool {
+pub fn is_starting(error: &sqlx::Error) -> bool {
     const CANNOT_CONNECT_NOW: &str = "57P03";
     matches!(error, sqlx::Error::Io(_))
         || error.as_database_error().and_then(|error| error.code()).is_some_and(|code| code == CANNOT_CONNECT_NOW)

@@ -174,8 +174,8 @@ fn watch_signals(
     let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
     Ok(async move {
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} }
-        tracing::info!("draining");
         draining.cancel();
+        tracing::info!("draining");
         tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {}, () = tokio::time::sleep(drain) => {} }
         leaving.cancel();
     })

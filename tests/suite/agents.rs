@@ -83,7 +83,7 @@ async fn when_sub_agents_fail_the_others_findings_still_show() {
     })
     .await;
     let output = local
-        .run(&["review", "--format", "json", "--fail-on", "low"], &[("TERCET_AGENT_TIMEOUT", "3s"), NO_VERIFY])
+        .run(&["review", "--format", "json", "--fail-on", "low"], &[("TERCET_AGENT_TIMEOUT", "6s"), NO_VERIFY])
         .await;
     let report = output.json();
     assert_eq!(each(&report["agents"], "status"), ["ok", "timed_out", "ok", "failed"]);

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use crate::support::{
-    BASE, assert_has, faulty,
+    BASE, assert_has, eventually, faulty,
     local::{Local, each, skill},
     model::{Say, finds_the_injection},
     numbered,
@@ -99,6 +99,8 @@ async fn daily_budgets_hold_across_reviews() {
     for (variable, whose) in
         [("AUTHOR", "this author today"), ("REPOSITORY", "this repository today"), ("TOTAL", "today")]
     {
+        let day_is_ending = || chrono::Utc::now().timestamp() % 86_400 > 86_400 - 30;
+        eventually("midnight, when budgets start afresh", async || (!day_is_ending()).then_some(())).await;
         let world = World::new(&[(&format!("TERCET_BUDGET_{variable}"), "9k")]).await;
         let review = async |from_fork: bool, text: &str| {
             let number = world.forge.open(&[("a.py", text)]);

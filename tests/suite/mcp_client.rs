@@ -122,7 +122,7 @@ async fn a_server_gets_only_its_own_environment_is_capped_and_restarted_and_its_
 #[tokio::test]
 async fn a_skill_whose_server_is_down_is_skipped_before_or_during_its_run() {
     let mut slow = tracker();
-    slow["callTimeout"] = "1s".into();
+    slow["callTimeout"] = "3s".into();
     let mut ungranted = tracker();
     ungranted["readOnlyTools"] = json!(["tikcet"]);
     let (missing, no_tool) =

@@ -37,6 +37,7 @@ async fn metrics_pass_promtool_and_name_no_repository() {
     promtool.stdin.take().unwrap().write_all(metrics.as_bytes()).unwrap();
     assert!(promtool.wait().unwrap().success());
 
+    world.service.logged("\"reviewed\"").await;
     let log = world.service.log();
     let reviewed = log.lines().find(|line| line.contains("\"reviewed\"")).unwrap();
     let context = &serde_json::from_str::<serde_json::Value>(reviewed).unwrap()["spans"][1];

@@ -1,9 +1,9 @@
 //! The Postgres that `tercet serve` runs when it is given none.
 
 use std::{
-    os::unix::{
-        fs::{MetadataExt, PermissionsExt},
-        process::CommandExt,
+    os::{
+        fd::AsRawFd,
+        unix::fs::{MetadataExt, PermissionsExt},
     },
     path::{Path, PathBuf},
 };
@@ -82,7 +82,10 @@ async fn ping(service: &Service, id: &str) -> String {
 #[tokio::test]
 async fn it_keeps_what_was_acknowledged_through_every_kind_of_end() {
     let home = Home::new();
+    let half_made = home.postgres.join("data.new.0");
+    std::fs::create_dir_all(&half_made).unwrap();
     let service = Service::start(&[], &home.settings).await;
+    assert!(!half_made.exists());
     service.logged("no forge is set up").await;
     assert_has(&home.refusal().await, "another tercet is using it");
 
@@ -113,7 +116,7 @@ async fn a_restart_waits_for_the_earlier_server_whatever_that_one_logs() {
     drop(service);
 
     let folder = std::fs::File::open(&home.postgres).unwrap();
-    let socket = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&folder));
+    let socket = format!("/proc/self/fd/{}", folder.as_raw_fd());
     let client = sqlx::postgres::PgConnectOptions::new_without_pgpass().socket(socket).port(5432).username("tercet");
     let linger = async {
         let _resumed = Resume(checkpointer);
@@ -140,24 +143,30 @@ impl Drop for Resume {
 }
 
 #[tokio::test]
-async fn it_starts_after_a_power_cut_when_another_program_has_the_old_servers_id() {
+async fn it_starts_after_a_power_cut_whatever_became_of_its_locks() {
     let home = Home::new();
-    let service = home.serve().await;
+    let mut service = home.serve().await;
     assert_has(&ping(&service, "first").await, "ignored");
-    let server = home.server();
-    signal(server, SIGKILL);
-    drop(service);
-
-    let owner = home.postgres.metadata().unwrap().uid();
     let mut other = tokio::process::Command::new("sleep");
-    other.as_std_mut().uid(owner);
-    let mut other = other.arg("100").kill_on_drop(true).spawn().unwrap();
-    for lock in ["data/postmaster.pid", ".s.PGSQL.5432.lock"] {
-        let reused = home.read(lock).replacen(&server.to_string(), &other.id().unwrap().to_string(), 1);
-        std::fs::write(home.postgres.join(lock), reused).unwrap();
+    let mut other = other.arg("600").uid(home.postgres.metadata().unwrap().uid()).kill_on_drop(true).spawn().unwrap();
+    let [data_lock, socket_lock] = ["data/postmaster.pid", ".s.PGSQL.5432.lock"].map(|it| home.postgres.join(it));
+    let reuse_id = |lock: &Path| {
+        let text = std::fs::read_to_string(lock).unwrap();
+        std::fs::write(lock, format!("{}\n{}", other.id().unwrap(), text.split_once('\n').unwrap().1)).unwrap();
+    };
+    let empty = |lock: &Path| std::fs::write(lock, "").unwrap();
+    let delete = |lock: &Path| std::fs::remove_file(lock).unwrap();
+    let fates: [[&dyn Fn(&Path); 2]; 3] = [[&reuse_id, &reuse_id], [&empty, &empty], [&delete, &reuse_id]];
+    for [of_data_lock, of_socket_lock] in fates {
+        // Frozen, so that it starts no new server.
+        service.signal(SIGSTOP);
+        signal(home.server(), SIGKILL);
+        drop(service);
+        of_data_lock(&data_lock);
+        of_socket_lock(&socket_lock);
+        service = home.serve().await;
+        assert_has(&ping(&service, "first").await, "duplicate");
     }
-    let service = home.serve().await;
-    assert_has(&ping(&service, "first").await, "duplicate");
     assert!(other.try_wait().unwrap().is_none(), "the other program is left alone");
     home.end(service).await;
 }
@@ -166,6 +175,9 @@ async fn it_starts_after_a_power_cut_when_another_program_has_the_old_servers_id
 async fn a_server_that_cannot_start_is_reported_with_todays_cause() {
     let home = Home::new();
     home.end(home.serve().await).await;
+    std::fs::write(home.postgres.join("data/pg_hba.conf"), "local all all reject\n").unwrap();
+    assert_has(&home.refusal().await, "does not let tercet in: error returned from database: pg_hba.conf rejects");
+
     let settings = home.postgres.join("data/postgresql.conf");
     std::fs::write(&settings, "no such setting").unwrap();
     assert_has(&home.refusal().await, "contains errors");

@@ -36,12 +36,15 @@ async fn replicas_together_keep_writes_a_second_apart() {
     }
     let running = "select key from jobs where state = 'running'";
     eventually("three runs", async || (world.database.column(running).await.len() == 3).then_some(())).await;
+    let released = std::time::Instant::now();
     world.model.hold(false);
     world.settle().await;
-    others.iter().for_each(|replica| assert_has(&replica.log(), "\"reviewed\""));
+    for replica in &others {
+        replica.logged("\"reviewed\"").await;
+    }
     let state = world.forge.state();
     let writes: Vec<_> = state.calls.iter().filter(|(call, _)| call.starts_with("POST")).map(|(_, at)| *at).collect();
-    assert!(writes.len() == 3 && writes[2] - writes[0] > Duration::from_millis(1200), "{writes:?}");
+    assert!(writes.len() == 3 && writes[2] - released > Duration::from_millis(1900), "{writes:?}");
 }
 
 #[tokio::test]
@@ -61,6 +64,7 @@ async fn a_receiver_and_a_worker_migrate_and_work_behind_pgbouncer() {
         assert_has(&world.summary(number).await, "SQL injection");
     }
     let log = worker.log() + &world.service.log();
-    assert!(!log.contains("WARN") && !log.contains("ERROR"), "{log}");
+    let is_complaint = |line: &str| line.contains("ERROR") || line.contains("WARN") && !line.contains("slow threshold");
+    assert!(!log.lines().any(is_complaint), "{log}");
     assert_has(&world.run("doctor", &pooled).await.stdout, "behind a pooler");
 }

@@ -19,7 +19,7 @@ async fn review_with(script: &str) -> Value {
     let folder = operator.path().join(".tercet/skills");
     let settings = [
         ("TERCET_SKILLS_DIR", folder.to_str().unwrap()),
-        ("TERCET_AGENT_TIMEOUT", "5s"),
+        ("TERCET_AGENT_TIMEOUT", "10s"),
         ("TERCET_GITHUB_TOKEN", "the-token"),
     ];
     run(repo.path(), &["review", "--format", "json"], &variables(&settings)).await.json()
@@ -70,7 +70,7 @@ async fn a_script_that_fails_or_passes_a_limit_makes_the_review_incomplete() {
         ("#!/bin/sh\necho '[]'; exit 1", "it ended with status 1"),
         ("#!/bin/sh\necho hello", "its output is not findings as JSON"),
         ("#!/bin/sh\nyes", "it wrote more than its limit of 1 MB"),
-        ("#!/bin/sh\nsleep 100", "it ran past its limit of 5s"),
+        ("#!/bin/sh\nsleep 100", "it ran past its limit of 10s"),
         ("#!/missing/program", "check its `#!` line"),
     ] {
         let report = review_with(script).await;

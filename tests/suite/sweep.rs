@@ -69,7 +69,10 @@ async fn gitea_is_swept() {
 /// A world that knows the repository, and sweeps it often.
 async fn swept_often(policy: &str) -> World {
     let world = World::with_policy(policy, &[("TERCET_SWEEP_INTERVAL", "100ms")]).await;
-    world.summary(world.open(&[("a.py", "a = 1\n")]).await).await;
+    world.open(&[("a.py", "a = 1\n")]).await;
+    // Not the whole queue, which sweeps this frequent may never leave empty.
+    let is_done = "select 1 from jobs where key like '%#1' and state = 'done'";
+    eventually("the first review", async || world.database.column(is_done).await.pop()).await;
     world
 }
 

@@ -19,10 +19,12 @@ use nix::{
 use sqlx::postgres::PgConnectOptions;
 use tokio::process::{Child, Command};
 
-use super::programs;
+use super::{locks, programs};
 
 const PORT: u16 = 5432;
 const ACCOUNT: &str = "tercet";
+const DATA_LOCK: &str = "data/postmaster.pid";
+const UNFINISHED: &str = "data.new";
 
 pub struct Cluster {
     /// As people know it.
@@ -60,25 +62,21 @@ impl Cluster {
         if self.folder.join("data").exists() {
             return Ok(());
         }
-        let fresh = self.folder.join("data.new");
-        if fresh.exists() {
-            std::fs::remove_dir_all(&fresh)?;
+        for entry in self.folder.read_dir()?.flatten() {
+            if entry.file_name().to_string_lossy().starts_with(UNFINISHED) {
+                let _ = std::fs::remove_dir_all(entry.path());
+            }
         }
+        // A name of its own, since an interrupted initdb removes its folder as it ends.
+        let fresh = format!("{UNFINISHED}.{:08x}", fastrand::u32(..));
         let mut initdb = self.command("initdb");
-        initdb.arg("-D").arg(self.route.join("data.new")).args([
-            "-U",
-            ACCOUNT,
-            "-A",
-            "trust",
-            "-E",
-            "UTF8",
-            "--no-locale",
-        ]);
+        initdb.arg("-D").arg(self.route.join(&fresh));
+        initdb.args(["-U", ACCOUNT, "-A", "trust", "-E", "UTF8", "--no-locale"]);
         let output = initdb.output().await.context("cannot run initdb")?;
         if !output.status.success() {
             bail!("initdb failed: {}", String::from_utf8_lossy(&output.stderr).trim());
         }
-        std::fs::rename(fresh, self.folder.join("data"))?;
+        std::fs::rename(self.folder.join(fresh), self.folder.join("data"))?;
         Ok(self.handle.sync_all()?)
     }
 
@@ -109,24 +107,13 @@ impl Cluster {
 
     /// The process that the data folder names as its server.
     pub fn server_id(&self) -> Option<i32> {
-        std::fs::read_to_string(self.folder.join("data/postmaster.pid")).ok()?.lines().next()?.parse().ok()
+        locks::holder(&self.folder.join(DATA_LOCK))
     }
 
-    /// Postgres takes any process with the old server's id for that server: a killed one that nobody has reaped, as in
-    /// a container with no init, or another program after a power cut. A real one works in the data folder.
-    pub fn forget_dead_server(&self) {
-        let Some(process) = self.server_id().map(|id| PathBuf::from(format!("/proc/{id}"))) else { return };
-        let identity = |path: PathBuf| path.metadata().ok().map(|facts| (facts.dev(), facts.ino()));
-        let is_zombie = std::fs::read_to_string(process.join("status")).is_ok_and(|it| it.contains("State:\tZ"));
-        let is_another = identity(process.join("cwd")).is_some_and(|it| Some(it) != identity(self.folder.join("data")));
-        let path = self.folder.join("data/postmaster.pid");
-        if (is_zombie || is_another)
-            && let Ok(text) = std::fs::read_to_string(&path)
-            && let Some((_, rest)) = text.split_once('\n')
-        {
-            // Only the id goes. The rest of the file lets Postgres check for that server's surviving children.
-            let _ = std::fs::write(path, format!("{}\n{rest}", i32::MAX));
-            let _ = std::fs::remove_file(self.folder.join(format!(".s.PGSQL.{PORT}.lock")));
+    pub fn release_stale_locks(&self) {
+        for lock in [DATA_LOCK, &format!(".s.PGSQL.{PORT}.lock")] {
+            // If this fails, Postgres says what is in its way.
+            let _ = locks::release_if_stale(&self.folder.join(lock), &self.folder.join("data"));
         }
     }
 

@@ -1,6 +1,7 @@
 //! A private, durable Postgres in the data folder, for when no `DATABASE_URL` is set.
 
 mod cluster;
+mod locks;
 mod programs;
 
 use std::{fs::File, io::Read, path::Path, time::Duration};
@@ -15,8 +16,12 @@ use sqlx::{ConnectOptions, postgres::PgConnectOptions};
 use tokio::{process::Child, task::JoinHandle, time::Instant};
 use tokio_util::sync::CancellationToken;
 
+use crate::database::is_starting;
+
 /// For an earlier server to finish shutting down. Recovery, once begun, may take as long as it needs.
 const HANDOVER: Duration = Duration::from_secs(20);
+/// How Postgres says that an earlier server's lock or memory is still there.
+const IN_THE_WAY: [&str; 3] = ["already exists", "is empty", "still in use"];
 
 pub struct PrivatePostgres {
     pub options: PgConnectOptions,
@@ -36,8 +41,9 @@ impl PrivatePostgres {
         let cluster = Cluster::open(data_dir.join("postgres"))?;
         cluster.create_if_missing().await.with_context(unusable)?;
         // A server that answers here, while we hold the lock, was left behind by a tercet that was killed.
-        if let (Ok(_), Some(id)) = (cluster.connect_options().connect().await, cluster.server_id()) {
-            kill(Pid::from_raw(id), SIGINT)?;
+        let answer = tokio::time::timeout(Duration::from_secs(2), cluster.connect_options().connect()).await;
+        if let (Ok(Ok(_)), Some(id)) = (answer, cluster.server_id()) {
+            let _ = kill(Pid::from_raw(id), SIGINT);
         }
         let server = launch(&cluster).await?;
         tracing::info!(folder = %cluster.folder.display(), "started a private Postgres");
@@ -72,14 +78,19 @@ impl PrivatePostgres {
 async fn launch(cluster: &Cluster) -> anyhow::Result<Child> {
     let deadline = Instant::now() + HANDOVER;
     loop {
-        cluster.forget_dead_server();
+        cluster.release_stale_locks();
         let mut log = cluster.open_log()?;
         let mut server = cluster.spawn()?;
         while server.try_wait()?.is_none() {
-            if cluster.server_id() == server.id().map(|id| id as i32)
-                && cluster.connect_options().connect().await.is_ok()
-            {
-                return Ok(server);
+            if cluster.server_id() == server.id().map(|id| id as i32) {
+                match cluster.connect_options().connect().await {
+                    Ok(_) => return Ok(server),
+                    Err(error) if is_starting(&error) => {}
+                    Err(error) => {
+                        shut_down(server).await;
+                        bail!("the private Postgres does not let tercet in: {error}");
+                    }
+                }
             }
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
@@ -87,7 +98,7 @@ async fn launch(cluster: &Cluster) -> anyhow::Result<Child> {
         log.read_to_end(&mut written)?;
         let written = String::from_utf8_lossy(&written);
         // An earlier server writes to the same log while it ends, so this one's line need not be the last.
-        let lingering = written.lines().find(|line| line.contains("already exists") || line.contains("still in use"));
+        let lingering = written.lines().find(|line| IN_THE_WAY.iter().any(|words| line.contains(words)));
         if lingering.is_none() || Instant::now() > deadline {
             let cause = lingering.or_else(|| cause_of_failure(&written)).unwrap_or_default();
             bail!("the private Postgres did not start; see {}: {cause}", cluster.log_path().display());
@@ -112,6 +123,10 @@ async fn supervise(cluster: Cluster, mut server: Child, stop: CancellationToken)
             Err(error) => tracing::error!(%error),
         }
     }
+    shut_down(server).await;
+}
+
+async fn shut_down(mut server: Child) {
     if let Some(id) = server.id() {
         // Postgres's "fast" shutdown: it ends sessions and writes a checkpoint.
         let _ = kill(Pid::from_raw(id as i32), SIGINT);

@@ -117,14 +117,17 @@ async fn every_promise_holds_while_everything_fails() {
 
     // A missed delivery is made up for by the next sweep, so the end is awaited rather than taken from an empty queue.
     let broken = || Vec::from_iter(stories.iter().filter_map(|story| team::broken_promise(&fleet, story)));
-    let (busy, calm) = ("jobs where state in ('waiting', 'running') and key not like '%sweep'", Instant::now());
-    while (fleet.count(busy).await != Some(0) || !broken().is_empty()) && calm.elapsed() < 120 * SECOND {
-        sleep(SECOND).await;
-    }
-    let broken = broken();
     let stuck =
         "select (key, state, attempts, crashes, cause) from jobs where state <> 'done' and key not like '%sweep'";
-    assert_eq!(fleet.database.column(stuck).await, [""; 0]);
+    let calm = Instant::now();
+    let (stuck, broken) = loop {
+        let (stuck, broken) = (fleet.database.try_column(stuck).await, broken());
+        if stuck.as_ref().is_ok_and(Vec::is_empty) && broken.is_empty() || calm.elapsed() > 120 * SECOND {
+            break (stuck, broken);
+        }
+        sleep(SECOND).await;
+    };
+    assert_eq!(stuck.unwrap(), [""; 0]);
     assert!(broken.is_empty(), "{} pull requests break a promise, such as: {}", broken.len(), broken[0]);
     let slowest = "select coalesce(extract(epoch from max(resumed_at - silent_since)), 0) from recoveries";
     let slowest = SECOND.mul_f64(fleet.database.column(slowest).await[0].parse().unwrap());

@@ -4,7 +4,7 @@ use std::{sync::Mutex, time::Duration};
 
 use super::{
     crowd::{Crowd, Event},
-    http,
+    eventually, http,
     model::Model,
     servers::{Database, Server, unique},
     service::{Service, Variables, variables},
@@ -50,6 +50,8 @@ impl Fleet {
     }
 
     pub async fn replace(&self, replica: usize) {
+        // Recovery on a busy disk can outlast a starting replica's patience.
+        eventually("Postgres", async || self.count("jobs").await).await;
         let new = Service::start(&[], &self.variables).await;
         self.replica(replica, |old| *old = new);
     }

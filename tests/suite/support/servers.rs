@@ -90,8 +90,10 @@ impl Database {
     pub async fn set_reachable(&self, reachable: bool) {
         let Self { name, port, .. } = self;
         administer(*port, format!("alter database {name} allow_connections {reachable}")).await;
-        administer(*port, format!("select pg_terminate_backend(pid) from pg_stat_activity where datname = '{name}'"))
-            .await;
+        let end_sessions = format!("select pg_terminate_backend(pid) from pg_stat_activity where datname = '{name}'");
+        if !reachable {
+            administer(*port, end_sessions).await;
+        }
     }
 
     /// The first column of each row, as text.
