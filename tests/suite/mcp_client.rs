@@ -120,9 +120,27 @@ async fn a_server_gets_only_its_own_environment_is_capped_and_restarted_and_its_
 }
 
 #[tokio::test]
+async fn a_server_of_either_revision_may_be_slow_to_start() {
+    let slow = |mut server: Value| {
+        let after_a_download =
+            ["-c", "sleep 11; exec \"$0\" \"$@\"", server["command"].as_str().unwrap()].map(Value::from);
+        server["args"] = [&after_a_download[..], server["args"].as_array().unwrap()].concat().into();
+        server["command"] = "sh".into();
+        server
+    };
+    let review = async |name: &str, server: Value| {
+        let ((_folder, file), local) = (servers(json!({name: slow(server)})), local(name, vec![]).await);
+        let output =
+            local.run(&["review", "--format", "json"], &[("TERCET_MCP_SERVERS", &file), OPERATORS_TOKEN]).await;
+        assert_eq!(agent(&output.json(), "tickets")["status"], "ok", "{name}: {}", output.stderr);
+    };
+    tokio::join!(review("tracker", tracker()), review("files", filesystem(&["read_text_file"])));
+}
+
+#[tokio::test]
 async fn a_skill_whose_server_is_down_is_skipped_before_or_during_its_run() {
     let mut slow = tracker();
-    slow["callTimeout"] = "3s".into();
+    slow["callTimeout"] = "1s".into();
     let mut ungranted = tracker();
     ungranted["readOnlyTools"] = json!(["tikcet"]);
     let (missing, no_tool) =

@@ -2,14 +2,15 @@
 
 use std::{process::Stdio, sync::Arc, time::Duration};
 
+use anyhow::Context;
 use nix::{
     sys::signal::{Signal, killpg},
     unistd::Pid,
 };
 use rmcp::{
     RoleClient, ServiceError,
-    model::{CallToolRequestParams, CallToolResult, ClientConfig, Implementation, ProtocolVersion, Tool},
-    service::{ClientLifecycleMode, ClientServiceExt, RunningService},
+    model::{CallToolRequestParams, CallToolResult, ClientConfig, ErrorCode, Implementation, ProtocolVersion, Tool},
+    service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt, RunningService},
     transport::{
         StreamableHttpClientTransport, TokioChildProcess, streamable_http_client::StreamableHttpClientTransportConfig,
     },
@@ -81,8 +82,7 @@ impl Server {
             State::Failed { at, cause } if at.elapsed() < REST => return Err(cause.clone()),
             _ => {}
         }
-        let limit = START_TIMEOUT.min(self.settings.timeout.max(Duration::from_secs(1)) * 15);
-        match timeout(limit, self.start()).await.unwrap_or_else(|_| Err(anyhow::anyhow!("it did not answer in time"))) {
+        match self.start().await {
             Ok(live) => {
                 *state = State::Live(live.clone());
                 Ok(live)
@@ -122,10 +122,21 @@ impl Server {
     }
 
     async fn start(&self) -> anyhow::Result<Arc<Live>> {
+        let in_time =
+            async |mode| timeout(START_TIMEOUT, self.connect(mode)).await.context("it did not answer in time")?;
+        let newest = || vec![ProtocolVersion::LATEST];
+        match in_time(ClientLifecycleMode::Auto { preferred_versions: newest(), legacy_version: None }).await {
+            // It was too slow for the probe, not deaf to it, and so refuses the older handshake that followed.
+            Err(error) if refuses_handshake(&error) => {
+                in_time(ClientLifecycleMode::Discover { preferred_versions: newest() }).await
+            }
+            started => started,
+        }
+    }
+
+    async fn connect(&self, mode: ClientLifecycleMode) -> anyhow::Result<Arc<Live>> {
         let mut client = ClientConfig::default();
         client.client_info = Implementation::new("tercet", env!("CARGO_PKG_VERSION"));
-        let newest =
-            ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None };
         let mut group = None;
         let service = match &self.settings.transport {
             McpTransport::Stdio { program, arguments, environment, folder } => {
@@ -139,7 +150,7 @@ impl Server {
                     spawned.map_err(|error| anyhow::anyhow!("cannot run {}: {error}", program.display()))?;
                 stderr.map(|stderr| tokio::spawn(log(self.settings.name.clone(), stderr)));
                 group = child.id().map(|id| Pid::from_raw(id as i32));
-                client.serve_with_lifecycle(child, newest).await?
+                client.serve_with_lifecycle(child, mode).await?
             }
             McpTransport::Http { url, headers } => {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.expose_secret())
@@ -148,11 +159,15 @@ impl Server {
                     .max_json_response_size(MAX_MESSAGE_BYTES);
                 // A redirect would carry the headers to another host.
                 let http = net::client(reqwest::redirect::Policy::none())?;
-                client.serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), newest).await?
+                client.serve_with_lifecycle(StreamableHttpClientTransport::with_client(http, config), mode).await?
             }
         };
         Ok(Arc::new(Live { tools: service.list_all_tools().await?, service, group }))
     }
+}
+
+fn refuses_handshake(error: &anyhow::Error) -> bool {
+    matches!(error.downcast_ref(), Some(ClientInitializeError::JsonRpcError(it)) if it.code == ErrorCode::UNSUPPORTED_PROTOCOL_VERSION)
 }
 
 /// Through our own log, which masks it.
