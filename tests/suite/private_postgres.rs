@@ -156,7 +156,8 @@ async fn it_starts_after_a_power_cut_whatever_became_of_its_locks() {
     };
     let empty = |lock: &Path| std::fs::write(lock, "").unwrap();
     let delete = |lock: &Path| std::fs::remove_file(lock).unwrap();
-    let fates: [[&dyn Fn(&Path); 2]; 3] = [[&reuse_id, &reuse_id], [&empty, &empty], [&delete, &reuse_id]];
+    type Fate<'a> = &'a dyn Fn(&Path);
+    let fates: [[Fate<'_>; 2]; 3] = [[&reuse_id, &reuse_id], [&empty, &empty], [&delete, &reuse_id]];
     for [of_data_lock, of_socket_lock] in fates {
         // Frozen, so that it starts no new server.
         service.signal(SIGSTOP);
