@@ -205,7 +205,8 @@ impl Subject {
         let send = async |(mut stream, request): (TcpStream, String)| {
             let mut answer = [0; 10];
             stream.write_all(request.as_bytes()).await.unwrap();
-            stream.read_exact(&mut answer).await.unwrap();
+            let read = stream.read_exact(&mut answer).await;
+            assert!(read.is_ok(), "{:?} dropped a delivery after {:.0?}:\n{}", self.kind, began.elapsed(), self.log());
             assert_eq!(&answer, b"HTTP/1.1 2");
             began.elapsed().as_secs_f64()
         };

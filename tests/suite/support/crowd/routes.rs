@@ -32,7 +32,11 @@ fn code(state: &State, call: &Call<'_>, repository: usize, parts: &[&str]) -> Op
     let examples = state.examples.get(repository)?;
     let head = |number: &str| Some(&state.pulls.get(number.parse::<usize>().ok()? - 1)?.head);
     let at = |name: Option<&str>| name.and_then(|name| state.commits.get(name)).unwrap_or(&state.base);
-    let commit = |sha: &str| json!({"sha": sha, "url": format!("{}/commits/{sha}", examples.url), "html_url": sha, "commit": {"message": "Change"}});
+    let commit = |sha: &str| {
+        let url = |kind: &str| format!("{}/{kind}/{sha}", examples.url);
+        let inner = json!({"message": "Change", "tree": {"sha": sha, "url": url("git/trees")}});
+        json!({"sha": sha, "url": url("commits"), "html_url": sha, "commit": inner})
+    };
     let content = |text: &str| json!({"type": "file", "size": text.len(), "encoding": "base64", "content": base64::engine::general_purpose::STANDARD.encode(text)});
     match *parts {
         [] => written(examples.repository.clone()),
