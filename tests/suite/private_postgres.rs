@@ -8,13 +8,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use nix::{
-    sys::signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM, Signal, kill},
-    unistd::Pid,
-};
+use nix::sys::signal::{SIGCONT, SIGKILL, SIGSTOP, SIGTERM};
 
 use crate::support::{
-    SECRET, assert_has, assert_lacks, eventually, process,
+    SECRET, assert_has, assert_lacks, eventually,
+    process::{self, signal},
     service::{Service, Variables, run, variables},
     world::{delivery, status},
 };
@@ -65,10 +63,6 @@ impl Home {
         service.signal(SIGTERM);
         assert_eq!((service.exit_status().await, self.postgres.join("data/postmaster.pid").exists()), (Some(0), false));
     }
-}
-
-fn signal(id: u32, signal: Signal) {
-    kill(Pid::from_raw(id as i32), signal).unwrap();
 }
 
 async fn ping(service: &Service, id: &str) -> String {

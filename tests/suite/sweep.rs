@@ -73,6 +73,7 @@ async fn swept_often(policy: &str) -> World {
     // Not the whole queue, which sweeps this frequent may never leave empty.
     let is_done = "select 1 from jobs where key like '%#1' and state = 'done'";
     eventually("the first review", async || world.database.column(is_done).await.pop()).await;
+    assert_eq!(world.forge.bot_comments(1).len(), 1);
     world
 }
 

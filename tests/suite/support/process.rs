@@ -1,4 +1,13 @@
-//! What Linux says of a process.
+//! Processes by id: what Linux says of them, and signals.
+
+use nix::{
+    sys::signal::{Signal, kill},
+    unistd::Pid,
+};
+
+pub fn signal(id: u32, signal: Signal) {
+    kill(Pid::from_raw(id as i32), signal).unwrap();
+}
 
 pub fn read(id: u32, file: &str) -> String {
     std::fs::read_to_string(format!("/proc/{id}/{file}")).unwrap_or_default()

@@ -7,10 +7,10 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::Signal;
 use serde_json::Value;
 
-use super::{eventually, http};
+use super::{eventually, http, process};
 
 pub const ADMIN_TOKEN: &str = "an-admin-token-for-tests";
 
@@ -112,7 +112,7 @@ impl Service {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(nix::unistd::Pid::from_raw(self.child.id() as i32), signal).unwrap();
+        process::signal(self.id(), signal);
     }
 
     /// `None` if a signal ended it.
